@@ -1,0 +1,26 @@
+"""Measure W polarisation in vector-boson scattering at the LHC.
+
+The public names load on first use, so that importing the package costs nothing.
+"""
+
+from importlib import import_module
+from typing import Any
+
+__version__ = "0.1.0"
+
+_HOMES = {
+    "Events": "events.table",
+    "InputError": "core.errors",
+}
+
+__all__ = sorted(_HOMES)
+
+
+def __getattr__(name: str) -> Any:
+    if name not in _HOMES:
+        raise AttributeError(f"module 'polvbs' has no attribute {name!r}")
+    return getattr(import_module(f"polvbs.{_HOMES[name]}"), name)
+
+
+def __dir__() -> list[str]:
+    return __all__

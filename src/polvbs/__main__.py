@@ -1,0 +1,3 @@
+from polvbs.cli import main
+
+main()

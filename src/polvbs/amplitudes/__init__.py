@@ -1,0 +1,1 @@
+"""Feynman rules, the off-shell recursion, polarisation and the on-shell projection."""

@@ -1,0 +1,1 @@
+"""Errors, storage, seeds, settings, progress and the mapping of work over chunks."""

@@ -1,0 +1,58 @@
+"""numba kernels with a cache that sees edits to their callees and needs no writable install."""
+
+import hashlib
+import os
+import re
+from collections.abc import Callable
+from functools import cache
+from pathlib import Path
+from typing import Any, TypeVar, cast
+
+import numba
+import platformdirs
+
+Function = TypeVar("Function", bound=Callable[..., Any])
+
+_SOURCE_ROOT = Path(__file__).parents[2]
+_IMPORT = re.compile(rb"^from (polvbs\.[\w.]+) import", re.MULTILINE)
+
+
+def cache_folder() -> Path:
+    """Where polvbs keeps what it can rebuild: `POLVBS_CACHE`, or the user's cache folder."""
+    return Path(os.environ.get("POLVBS_CACHE") or platformdirs.user_cache_dir("polvbs"))
+
+
+def _sources(module: str, found: dict[str, bytes]) -> dict[str, bytes]:
+    """The source of a module and of all the polvbs modules that it imports."""
+    if module not in found:
+        found[module] = _SOURCE_ROOT.joinpath(*module.split(".")).with_suffix(".py").read_bytes()
+        for imported in _IMPORT.findall(found[module]):
+            _sources(imported.decode(), found)
+    return found
+
+
+@cache
+def _kernel_folder(module: str) -> Path | None:
+    digest = hashlib.sha256(b"".join(_sources(module, {}).values())).hexdigest()[:16]
+    folder = cache_folder() / "kernels" / digest
+    try:
+        folder.mkdir(parents=True, exist_ok=True)
+    except OSError:
+        return None
+    return folder if os.access(folder, os.W_OK) else None
+
+
+def kernel(function: Function) -> Function:
+    """Compile `function` on first call. It releases the interpreter lock and divides as NumPy.
+
+    Its module must import other kernels as `from polvbs.package.module import name`, at the
+    top level, since those lines decide which sources key the cache.
+    """
+    compiled = numba.njit(nogil=True, error_model="numpy")(function)
+    if folder := _kernel_folder(function.__module__):
+        # numba reads this setting once, here; the user's own kernels keep theirs.
+        config: Any = numba.config
+        theirs, config.CACHE_DIR = config.CACHE_DIR, str(folder)
+        compiled.enable_caching()
+        config.CACHE_DIR = theirs
+    return cast(Function, compiled)

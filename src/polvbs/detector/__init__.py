@@ -1,0 +1,1 @@
+"""From partons to reconstructed leptons, jets and missing momentum."""

@@ -1,0 +1,1 @@
+"""The event table, kinematics, frames, cuts and selections."""

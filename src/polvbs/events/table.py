@@ -1,0 +1,149 @@
+"""The event table: one awkward record an event, and what is known of the sample as a whole.
+
+Columns, in GeV. Every table has the first four; the rest are there when the source has them.
+
+- `file`, `event`: the file that the event was read from, and its position there from 0.
+- `number` (uint64): its persistent identity, which decides its fold and its detector response.
+- `weight`: as stored. `Events.weights_fb` normalises it.
+- `w_LL`, `w_LT`, ...: the `PARTS` of `weight` in the frame `sample.frame`. They add up to it.
+- `weights`: a record of named alternatives to `weight`, in the same unit.
+- `particles`: the hard process, a list of `pdg`, `status` (−1 in, 1 out, 2 resonance), `px`,
+  `py`, `pz`, `E`, `mass`, and where known `mother1`, `mother2` (from 1; 0 is none), `colour`,
+  `anticolour` and `spin`. With it may come `process`, `scale`, `alpha_em` and `alpha_s`.
+- `leptons` (`pt`, `eta`, `phi`, `mass`, `pdg`), `jets` (`pt`, `eta`, `phi`, `mass`, `btag`):
+  lists of reconstructed objects in falling pT; and `met` (`pt`, `phi`).
+"""
+
+from collections.abc import Sequence
+from dataclasses import dataclass
+from typing import Any, Literal
+
+import awkward as ak
+import numpy as np
+
+from polvbs.core.errors import InputError
+from polvbs.core.seeds import mix
+from polvbs.core.settings import Settings
+from polvbs.events.cuts import Cuts
+from polvbs.events.frames import Frame
+
+PARTS = ("LL", "LT", "TT", "L", "T", "interference", "nonresonant", "untreated")
+"""What a weight can be split into. The column of a part is `w_` and its name."""
+
+Polarisation = Literal["LL", "LT", "TT", "L", "T"]
+Amplitude = Literal["resonant", "projected", "full"]
+Order = Literal["ew", "qcd", "all", "interference"]
+
+
+class Sample(Settings):
+    """What is known of a sample as a whole. `None` always means unknown or not applicable."""
+
+    format: str
+    """The format that it was read from, or `generated`."""
+    generator: str | None = None
+    is_data: bool = False
+    energy: float | None = None
+    """The collision energy in GeV."""
+    cross_section_fb: float | None = None
+    error_fb: float | None = None
+    cross_section_source: str | None = None
+    """In words, where the cross section came from."""
+    sum_weights: float | None = None
+    """The sum of `weight` that the cross section belongs to: before any skim or selection."""
+    process: str | None = None
+    """The process, as its generator names it."""
+    amplitude: Amplitude | None = None
+    """What made the sample: decay chains, those projected on shell, or every diagram."""
+    order: Order | None = None
+    """α⁶, α⁴αs², the square of their sum, or their interference alone."""
+    model: str | None = None
+    """The generator's physics model; `sm` is the Standard Model."""
+    param_card: str | None = None
+    """Masses, widths and couplings, as the text of an SLHA card."""
+    polarisation: Polarisation | None = None
+    """Set if all events are of one polarisation."""
+    frame: Frame | None = None
+    """The frame of `polarisation` or of the parts of the weight."""
+    cuts: Cuts | None = None
+    """The cuts at generation."""
+    notes: tuple[str, ...] = ()
+    """What a reader of results from this sample should be told."""
+
+
+@dataclass(frozen=True)
+class Events:
+    """Events and their sample. Index it with a column's name, a mask, positions or a slice."""
+
+    data: ak.Array
+    sample: Sample
+
+    def __len__(self) -> int:
+        return len(self.data)
+
+    def __contains__(self, column: str) -> bool:
+        return column in self.data.fields
+
+    def __getitem__(self, where: Any) -> Any:
+        if isinstance(where, str):
+            return self.data[where]
+        return Events(self.data[where], self.sample)
+
+    def __repr__(self) -> str:
+        return f"<{len(self)} events: {', '.join(self.data.fields)}>"
+
+    def column(self, name: str) -> np.ndarray:
+        """A column of one number an event."""
+        return ak.to_numpy(self.data[name])
+
+    def with_columns(self, **columns: Any) -> "Events":
+        """A copy with columns added or replaced."""
+        kept = {name: self.data[name] for name in self.data.fields}
+        return Events(ak.zip(kept | columns, depth_limit=1), self.sample)
+
+    def with_sample(self, **changes: Any) -> "Events":
+        """A copy with some facts of the sample changed."""
+        return Events(self.data, self.sample.model_copy(update=changes))
+
+    @property
+    def parts(self) -> tuple[str, ...]:
+        """The parts that this table's weight is split into."""
+        return tuple(part for part in PARTS if f"w_{part}" in self)
+
+    def weights_fb(self, column: str = "weight") -> np.ndarray:
+        """`weight`, or a part of it, as a cross section in fb."""
+        if self.sample.cross_section_fb is None or not self.sample.sum_weights:
+            name = self.data["file"][0] if len(self) else "the sample"
+            raise InputError(
+                f"The cross section of {name} is unknown; give its cross_section_fb in the study."
+            )
+        return self.column(column) * (self.sample.cross_section_fb / self.sample.sum_weights)
+
+
+def concatenate(chunks: Sequence[Events]) -> Events:
+    """Chunks of one sample as one table."""
+    if len(chunks) == 1:
+        return chunks[0]
+    return Events(ak.concatenate([chunk.data for chunk in chunks]), chunks[-1].sample)
+
+
+def file_column(name: str, count: int) -> ak.Array:
+    """The column `file` for `count` events of one file, holding the name only once."""
+    index = ak.index.Index64(np.zeros(count, np.int64))
+    return ak.Array(ak.contents.IndexedArray(index, ak.to_layout([name])))
+
+
+def numbers_from_content(particles: ak.Array) -> np.ndarray:
+    """Persistent numbers for events that come without any, from their particles' momenta.
+
+    It hashes the sums of |px| and |pz| over incoming and outgoing particles in single precision,
+    so it survives skimming, another particle order, and rewriting with ten digits or more.
+    """
+    counts = ak.to_numpy(ak.num(particles))
+    owner = np.repeat(np.arange(len(counts)), counts)
+    external = np.abs(ak.to_numpy(ak.flatten(particles["status"]))) == 1
+    number = np.zeros(len(counts), np.uint64)
+    for component in ("px", "pz"):
+        size = np.abs(ak.to_numpy(ak.flatten(particles[component]))) * external
+        total = np.bincount(owner, size, len(counts)).astype(np.float32)
+        number = mix(number ^ total.view(np.uint32))
+    return number

@@ -1,0 +1,1 @@
+"""PDFs, phase space, adaptive sampling and processes."""

@@ -1,0 +1,1 @@
+"""Features, networks and training."""
