@@ -3,6 +3,8 @@ from pathlib import Path
 import pytest
 from hypothesis import settings
 
+from polvbs.cli import main
+
 settings.register_profile("seeded", derandomize=True, deadline=None, database=None)
 settings.load_profile("seeded")
 
@@ -14,3 +16,16 @@ def shared():
     if not folder.is_dir():
         pytest.skip("needs the reference files in ../shared")
     return folder
+
+
+@pytest.fixture
+def cli(monkeypatch, capsys):
+    """Run the command line in this process: `cli("inspect", path)` gives (status, out, err)."""
+
+    def run(*arguments):
+        monkeypatch.setattr("sys.argv", ["polvbs", *map(str, arguments)])
+        with pytest.raises(SystemExit) as stop:
+            main()
+        return (stop.value.code, *capsys.readouterr())
+
+    return run
