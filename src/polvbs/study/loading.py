@@ -1,0 +1,56 @@
+"""Reading a study file, with a preset underneath it."""
+
+import tomllib
+from pathlib import Path
+from typing import Any
+
+from polvbs.core.errors import InputError
+from polvbs.core.settings import nearest, parse
+from polvbs.core.storage import check_stamp, read_text, stamp
+from polvbs.study.settings import FORMAT_VERSION, Study
+
+_PRESETS = Path(__file__).with_name("presets")
+_LARGEST_FILE = 10_000_000
+
+
+def _read_toml(path: Path) -> dict[str, Any]:
+    if path.is_file() and path.stat().st_size > _LARGEST_FILE:
+        raise InputError(f"{path} is over 10 MB, so it is no study file. See `polvbs init`.")
+    text = read_text(path)
+    try:
+        return tomllib.loads(text)
+    except (tomllib.TOMLDecodeError, RecursionError) as error:
+        raise InputError(f"{path} is not a study file in TOML: {error}.") from error
+
+
+def _preset(name: str) -> dict[str, Any]:
+    names = sorted(path.stem for path in _PRESETS.glob("*.toml"))
+    if name not in names:
+        raise InputError(
+            f"Unknown preset '{name}'; the nearest is '{nearest(name, names)}'. "
+            f"The presets are {', '.join(names)}."
+        )
+    return _read_toml(_PRESETS / f"{name}.toml") | {"preset": name}
+
+
+def _merged(under: dict[str, Any], over: dict[str, Any]) -> dict[str, Any]:
+    tables = {
+        key: _merged(under[key], value)
+        for key, value in over.items()
+        if isinstance(value, dict) and isinstance(under.get(key), dict)
+    }
+    return under | over | tables
+
+
+def load_study(path: Path | str | None = None, preset: str | None = None) -> Study:
+    """The study in a TOML file, or the default one. The file's keys win over the preset's."""
+    file = None if path is None else Path(path)
+    values = _read_toml(file) if file else {}
+    if file and isinstance(version := values.get("format_version"), int):
+        check_stamp(stamp("study", version), "study", FORMAT_VERSION, file)
+    if preset is not None:
+        values["preset"] = preset
+    if isinstance(values.get("preset"), str):
+        values = _merged(_preset(values["preset"]), values)
+    study = parse(Study, values, str(file or f"The preset {preset}"))
+    return study.in_folder(file.parent) if file else study
