@@ -1,0 +1,38 @@
+"""Awkward arrays to and from plain Arrow arrays, with no option or extension types."""
+
+import awkward as ak
+import numpy as np
+import pyarrow as pa
+
+from polvbs.io.assembly import lists, records
+
+
+def from_arrow(array: pa.Array | pa.ChunkedArray) -> ak.Array:
+    """A null number becomes NaN, a null list an empty one, and a null text an empty one."""
+    if isinstance(array, pa.ChunkedArray):
+        array = array.chunk(0) if array.num_chunks == 1 else array.combine_chunks()
+    if isinstance(array, pa.ExtensionArray):
+        return from_arrow(array.storage)
+    if isinstance(array, pa.ListArray | pa.LargeListArray | pa.FixedSizeListArray):
+        counts = array.value_lengths()
+        counts = counts.fill_null(0) if counts.null_count else counts
+        return lists(from_arrow(array.flatten()), counts.to_numpy())
+    if isinstance(array, pa.StructArray):
+        fields = zip(array.type, array.flatten(), strict=True)
+        return records({field.name: from_arrow(child) for field, child in fields}, len(array))
+    if isinstance(array, pa.DictionaryArray) and not array.null_count:
+        index = ak.index.Index64(array.indices.to_numpy().astype(np.int64))
+        return ak.Array(ak.contents.IndexedArray(index, from_arrow(array.dictionary).layout))
+    if pa.types.is_null(array.type):
+        return ak.Array(np.full(len(array), np.nan))
+    if pa.types.is_boolean(array.type) and array.null_count:
+        array = array.cast(pa.float64())
+    if pa.types.is_primitive(array.type) and not pa.types.is_temporal(array.type):
+        return ak.Array(array.to_numpy(zero_copy_only=False))
+    text = array.cast(pa.large_string()).fill_null("")
+    return ak.drop_none(ak.from_arrow(text))
+
+
+def to_arrow(data: ak.Array) -> pa.Table:
+    """A table with one column for each field."""
+    return ak.to_arrow_table(data, extensionarray=False, emptyarray_to=np.float64)

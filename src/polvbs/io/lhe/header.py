@@ -1,0 +1,158 @@
+"""The header and <init> block of one LHE document, and its cross section."""
+
+import html
+import math
+import re
+from dataclasses import dataclass
+from functools import cached_property
+from pathlib import Path
+
+from polvbs.core.errors import InputError
+from polvbs.events.table import Sample
+from polvbs.io.lhe.madgraph import banner_facts, number, run_card, section
+from polvbs.io.normalisation import Tally
+from polvbs.io.stamps import sample_from_json
+
+_GENERATORS = (
+    (r"<MGVersion>\s*#[^\n\d]*(?:5\.(?=\d+\.\d+\.))?([\d.]+)", "MadGraph5_aMC@NLO"),
+    (r"<MG5ProcCard>()", "MadGraph5_aMC@NLO"),
+    (r"generated with POWHEG-BOX-?(\S*)", "POWHEG-BOX"),
+    (r"created by SHERPA ([\d.]+)", "Sherpa"),
+    (r"<generator_name>WHIZARD</generator_name>\s*<generator_version>([\d.]+)", "WHIZARD"),
+    (r"generated with PYTHIA ([\d.]+)", "Pythia"),
+    (r"written by Pythia(8)", "Pythia"),
+    (r"generated with PHANTOM()", "PHANTOM"),
+)
+_PHANTOM_PROCESS = 661
+_FB_PER_PB = 1000.0
+
+
+@dataclass(frozen=True, eq=False)
+class Header:
+    """All that precedes a document's events."""
+
+    path: Path
+    text: str
+    beams: tuple[float, ...]
+    """The first line of <init>: IDBMUP, EBMUP, PDFGUP, PDFSUP for both beams, IDWTUP, NPRUP."""
+    processes: tuple[tuple[float, ...], ...]
+    """XSECUP, XERRUP, XMAXUP and LPRUP of each process."""
+
+    @classmethod
+    def parse(cls, path: Path, raw: bytes) -> "Header":
+        """Read the text up to </init>."""
+        text = raw.decode(errors="replace").replace("\r\n", "\n")
+        init = re.split(r"<init(?:\s[^<>]*)?>", text)[-1].partition("<")[0]
+        lines = (line.partition("#")[0].split() for line in init.split("\n"))
+        rows = [tuple(map(number, words)) for words in lines if words]
+        if not rows or len(rows[0]) != 10 or not all(map(math.isfinite, rows[0])):
+            raise InputError(f"{path}: the first line of its <init> block is not ten numbers.")
+        processes = tuple(rows[1 : 1 + max(int(rows[0][9]), 0)])
+        if any(len(row) != 4 or math.isnan(row[3]) for row in processes):
+            raise InputError(f"{path}: a process line of its <init> block is not four numbers.")
+        return cls(path, text, rows[0], processes)
+
+    @cached_property
+    def weight_names(self) -> list[str]:
+        """The names of the weights that events list without one."""
+        for tag, key in (("weightinfo", "name"), ("weight", "id")):
+            if found := re.findall(rf"<{tag}\s[^<>]*?\b{key}\s*=\s*(['\"])(.*?)\1", self.text):
+                return [html.unescape(name) for _, name in found]
+        return []
+
+    @cached_property
+    def _stored(self) -> Sample | None:
+        text = section(self.text, "polvbs")
+        return None if text is None else sample_from_json(html.unescape(text), self.path)
+
+    @cached_property
+    def _card(self) -> dict[str, str]:
+        return run_card(self.text)
+
+    def _generator(self) -> str | None:
+        tag = re.search(r"<generator(\s[^<>]*)>([^<]*)", self.text)
+        for pattern, name in _GENERATORS:
+            if match := re.search(pattern, self.text, re.IGNORECASE):
+                return f"{name} {match[1]}".strip()
+        if tag:
+            keys = dict(re.findall(r"(\w+)\s*=\s*['\"]([^'\"]*)", tag[1]))
+            return f"{keys.get('name', tag[2].strip())} {keys.get('version', '')}".strip()
+        if [row[3] for row in self.processes] == [_PHANTOM_PROCESS]:
+            return "PHANTOM"
+        match = re.search(r"generated (?:with|by) ([^\n.]{1,60})", self.text)
+        return match[1].strip() if match else None
+
+    @cached_property
+    def facts(self) -> Sample:
+        """The sample, but for its normalisation."""
+        if self._stored:
+            return self._stored.model_copy(update={"format": "lhe"})
+        energies = self.beams[2:4]
+        return Sample(
+            format="lhe",
+            generator=self._generator(),
+            energy=2 * math.sqrt(math.prod(energies))
+            if 0 < min(energies) < max(energies) + 1 < 1e12
+            else None,
+            param_card=section(self.text, "slha"),
+            **banner_facts(self.text),
+        )
+
+    def _declared(self, pattern: str) -> float:
+        match = re.search(rf"{pattern}\s*:\s*(\S+)", section(self.text, "MGGenerationInfo") or "")
+        return number(match and match[1])
+
+    def _from_weights(self, tally: Tally, xsecup: float | None) -> tuple[float, str] | None:
+        """The factor that turns the sum of weights into pb, and its description."""
+        norm = self._card.get("event_norm", "")
+        if self._stored:
+            return (1 / tally.count, "the mean weight") if self._stored.cross_section_fb else None
+        if tally.all_unit:
+            return None
+        if norm == "sum":
+            # A cut-off or split file holds only some of the weights that add up to the total.
+            whole = self._declared("Number of Events")
+            whole = whole if whole > 0 else number(self._card.get("nevents"))
+            totals = (self._declared(r"Integrated weight \(pb\)"), xsecup or math.nan)
+
+            def fits(factor: float) -> bool:
+                return any(math.isclose(tally.total * factor, t, rel_tol=0.02) for t in totals)
+
+            if whole > tally.count and (
+                tally.cut_off or (fits(whole / tally.count) and not fits(1))
+            ):
+                return whole / tally.count, f"the sum of weights, scaled to all {whole:.0f} events"
+            return None if tally.cut_off else (1.0, "the sum of weights (event_norm = sum)")
+        if tally.trials and xsecup is None:
+            return 1 / tally.trials, "the sum of weights over the number of trials"
+        if abs(self.beams[8]) in (1, 4) or norm in ("average", "bias"):
+            return 1 / tally.count, f"the mean weight (IDWTUP = {self.beams[8]:.0f})"
+        return None
+
+    def sample(self, tally: Tally) -> Sample:
+        """The sample, normalised for the events that were read."""
+        xsecups = [row[0] for row in self.processes]
+        real = xsecups and all(math.isfinite(x) and abs(x) != 1 for x in xsecups)
+        xsecup = sum(xsecups) if real and sum(xsecups) else None
+        xerrup = math.hypot(*(row[1] for row in self.processes))
+        value, error, source, notes = xsecup, xerrup, "XSECUP in the header", self.facts.notes
+        if tally.count and (rule := self._from_weights(tally, xsecup)):
+            factor, source = rule
+            value, error = factor * tally.total, factor * tally.scatter
+            if xsecup and abs(value - xsecup) <= max(3 * error, 0.02 * abs(value)):
+                error = max(error, xerrup)
+            elif xsecup:
+                notes += (
+                    f"The header's XSECUP, {_FB_PER_PB * xsecup:.4g} fb, disagrees with the "
+                    f"{_FB_PER_PB * value:.4g} fb that the weights give; the weights decide.",
+                )
+        known = value is not None and math.isfinite(_FB_PER_PB * value)
+        return self.facts.model_copy(
+            update={
+                "cross_section_fb": _FB_PER_PB * (value or 0) if known else None,
+                "error_fb": _FB_PER_PB * error if known and 0 < error < 1e300 else None,
+                "cross_section_source": source if known else None,
+                "sum_weights": tally.total,
+                "notes": notes,
+            }
+        )

@@ -1,0 +1,94 @@
+"""Sums of weights, and several runs of one process as one sample."""
+
+import math
+from collections.abc import Sequence
+from dataclasses import dataclass
+from typing import NamedTuple
+
+import numpy as np
+
+from polvbs.core.errors import InputError
+from polvbs.events.table import Sample
+
+_MUST_AGREE = (
+    "is_data", "energy", "process", "polarisation", "frame", "amplitude", "order", "model", "cuts",
+)  # fmt: skip
+
+
+@dataclass
+class Tally:
+    """Running sums over the weights of one run of a generator."""
+
+    count: int = 0
+    total: float = 0.0
+    squares: float = 0.0
+    trials: float = 0.0
+    all_unit: bool = True
+    cut_off: bool = False
+
+    def add(self, weights: np.ndarray) -> None:
+        self.count += len(weights)
+        with np.errstate(over="ignore", invalid="ignore"):
+            self.total += float(weights.sum())
+            self.squares += float(np.square(weights).sum())
+        self.all_unit &= bool(np.all(np.abs(weights) == 1))
+
+    @property
+    def scatter(self) -> float:
+        """The statistical error of `total`; 0 if all weights are equal and no trial failed."""
+        variance = self.squares - self.total * self.total / max(self.trials, self.count, 1)
+        return math.sqrt(variance) if variance > 1e-9 * self.squares else 0.0
+
+
+class Run(NamedTuple):
+    """A file, or a document in one."""
+
+    name: str
+    count: int
+    sample: Sample
+
+
+def _check_alike(first: Run, other: Run) -> None:
+    def refuse(what: str, ours: object, theirs: object) -> InputError:
+        return InputError(
+            f"{first.name} and {other.name} are not runs of one process: they differ in {what} "
+            f"({ours} against {theirs}). List them as separate samples."
+        )
+
+    for fact in _MUST_AGREE:
+        ours, theirs = getattr(first.sample, fact), getattr(other.sample, fact)
+        if fact == "cuts" and ours and theirs and ours != theirs:
+            cut = next(name for name, value in ours if value != getattr(theirs, name))
+            raise refuse(f"the cut {cut}", getattr(ours, cut), getattr(theirs, cut))
+        if ours != theirs:
+            raise refuse(fact, ours, theirs)
+    ours, theirs = first.sample.cross_section_fb, other.sample.cross_section_fb
+    error = math.hypot(first.sample.error_fb or 0, other.sample.error_fb or 0)
+    if ours and theirs and abs(ours - theirs) > 5 * error + 0.1 * max(abs(ours), abs(theirs)):
+        raise refuse("cross section", f"{ours:.4g} fb", f"{theirs:.4g} fb")
+
+
+def combined(runs: Sequence[Run]) -> Sample:
+    """The sample that runs of one process make: sums add, and cross sections average by events."""
+    if len(runs) == 1:
+        return runs[0].sample
+    filled = [run for run in runs if run.count] or runs[:1]
+    for run in filled[1:]:
+        _check_alike(filled[0], run)
+    total = sum(run.count for run in filled)
+    shares = [(run.count / total if total else 1.0, run.sample) for run in filled]
+    sums = [run.sample.sum_weights for run in runs]
+    changes = {
+        "sum_weights": None if None in sums else sum(filter(None, sums)),
+        "notes": tuple(dict.fromkeys(note for run in runs for note in run.sample.notes)),
+        "cross_section_fb": None,
+        "error_fb": None,
+        "cross_section_source": None,
+    }
+    if all(sample.cross_section_fb is not None for _, sample in shares):
+        changes |= {
+            "cross_section_fb": sum(f * (s.cross_section_fb or 0) for f, s in shares),
+            "error_fb": math.hypot(*(f * (s.error_fb or 0) for f, s in shares)) or None,
+            "cross_section_source": filled[0].sample.cross_section_source,
+        }
+    return filled[0].sample.model_copy(update=changes)
