@@ -23,9 +23,11 @@ def cache_folder() -> Path:
 
 
 def _sources(module: str, found: dict[str, bytes]) -> dict[str, bytes]:
-    """The source of a module and of all the polvbs modules that it imports."""
+    """The source of a module, or of a whole package, and of all that it imports from polvbs."""
     if module not in found:
-        found[module] = _SOURCE_ROOT.joinpath(*module.split(".")).with_suffix(".py").read_bytes()
+        path = _SOURCE_ROOT.joinpath(*module.split("."))
+        files = sorted(path.glob("*.py")) or [path.with_suffix(".py")]
+        found[module] = b"".join(file.read_bytes() for file in files)
         for imported in _IMPORT.findall(found[module]):
             _sources(imported.decode(), found)
     return found
@@ -45,8 +47,8 @@ def _kernel_folder(module: str) -> Path | None:
 def kernel(function: Function) -> Function:
     """Compile `function` on first call. It releases the interpreter lock and divides as NumPy.
 
-    Its module must import other kernels as `from polvbs.package.module import name`, at the
-    top level, since those lines decide which sources key the cache.
+    Its module must import other kernels with a top-level `from polvbs... import`, since those
+    lines decide which sources key the cache.
     """
     compiled = numba.njit(nogil=True, error_model="numpy")(function)
     if folder := _kernel_folder(function.__module__):

@@ -100,3 +100,12 @@ def parse(kind: type[Kind], values: Mapping[str, Any], source: str) -> Kind:
         # A misspelt key also makes its proper name missing; the misspelling is the cause.
         first = min(error.errors(), key=lambda problem: problem["type"] != "extra_forbidden")
         raise InputError(f"{source}: {_explain(kind, first)}") from None
+
+
+def changed(settings: Kind, source: str, **values: Any) -> Kind:
+    """A checked copy with new values. One that is None changes nothing."""
+    given = {key: value for key, value in values.items() if value is not None}
+    if not given:
+        return settings
+    checked = parse(type(settings), dict(settings) | given, source)
+    return settings.model_copy(update={key: getattr(checked, key) for key in given})

@@ -1,12 +1,19 @@
 """Cuts on the hard process: those that a generator applies, or that a file's banner declares."""
 
-from pydantic import Field
+import math
+from collections.abc import Sequence
+from typing import Any
+
+from pydantic import Field, field_validator
 
 from polvbs.core.settings import Settings
 
 
 class Cuts(Settings):
-    """Parton-level cuts, in GeV. A lower limit of 0, or an upper limit left out, is no cut."""
+    """Parton-level cuts, in GeV. A lower limit of 0, or an upper limit of inf or None, is no cut.
+
+    The tagging jets are the most forward and the most backward one.
+    """
 
     lepton_pt: float = Field(0, ge=0)
     """Least pT of each charged lepton."""
@@ -34,3 +41,19 @@ class Cuts(Settings):
     """Least mass of two leptons of the same flavour and opposite charge."""
     mass_window: float | None = Field(None, gt=0)
     """Greatest distance of a decaying boson from its mass, in widths (MadGraph's `bwcutoff`)."""
+    decay_jets: bool = True
+    """Whether quarks from a boson's decay count as jets. MadGraph calls this `cut_decays`."""
+
+    @field_validator("lepton_eta", "jet_eta", "mass_window", mode="before")
+    @classmethod
+    def _infinity_is_no_limit(cls, value: Any) -> Any:
+        return None if value == math.inf else value
+
+
+def tightest(cuts: Sequence[Cuts]) -> Cuts:
+    """The cuts that describe the phase space common to all of these."""
+    chosen = {}
+    for name, field in Cuts.model_fields.items():
+        values = [value for each in cuts if (value := getattr(each, name)) is not None]
+        chosen[name] = (min if field.default is None else max)(values, default=None)
+    return Cuts.model_validate(chosen)

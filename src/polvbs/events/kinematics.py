@@ -61,6 +61,15 @@ def from_pt_eta_phi(pt: Any, eta: Any, phi: Any, mass: Any) -> Four:
 
 
 @register_jitable
+def two_body_momentum(total: Any, first: Any, second: Any) -> Any:
+    """The momentum of either product in the rest frame of a decay, from the three masses."""
+    square = total * total
+    return np.sqrt((square - (first + second) ** 2) * (square - (first - second) ** 2)) / (
+        2 * total
+    )
+
+
+@register_jitable
 def from_rest_frame(p: Four, frame: Four, frame_mass: Any) -> Four:
     """Boost `p`, given in the rest frame of `frame`, to where `frame` is given. No rotation."""
     energy = (frame[0] * p[0] + frame[1] * p[1] + frame[2] * p[2] + frame[3] * p[3]) / frame_mass

@@ -1,0 +1,245 @@
+"""The off-shell-current recursion, which turns the Feynman rules into a graph for one process.
+
+A current is the sum of all diagrams that join a set of legs to one off-shell line. Every diagram
+has exactly one vertex at which no branch holds more than half of the legs, so only currents up to
+that size are built, and they are closed against each other there.
+"""
+
+from collections import defaultdict
+from collections.abc import Iterator, Sequence
+from functools import cache
+from itertools import combinations, product
+from typing import NamedTuple
+
+from polvbs.amplitudes import steps
+from polvbs.amplitudes.colour import Colour, connect
+from polvbs.amplitudes.graph import FIRST_LEG, FRAME, ZERO, Graph, Node, Term
+from polvbs.amplitudes.rules import (
+    GLUON,
+    HIGGS,
+    PHOTON,
+    QUARKS,
+    TRACE_GLUON,
+    Field,
+    Model,
+    Z,
+    joins,
+)
+
+Legs = int
+"""A set of legs, one bit each."""
+
+
+class Decay(NamedTuple):
+    """Two legs that must come from one boson. Its propagator is left out of the amplitude."""
+
+    boson: int
+    first: int
+    second: int
+    polarised: bool = False
+
+
+class Label(NamedTuple):
+    """What keeps apart two currents of the same legs and field, or two amplitudes."""
+
+    helicities: int
+    """A bit for each leg in the second of its two states."""
+    states: tuple[tuple[int, str], ...]
+    """The index and the state of each polarised decay."""
+    colour: Colour
+    strong: int
+    """The power of the strong coupling."""
+    traced: bool
+    """Whether it is suppressed in colour by a trace gluon."""
+
+
+Currents = dict[Field, dict[Label, Node]]
+
+
+def _merged(labels: Sequence[Label], colour: Colour, strong: int, traced: bool) -> Label:
+    helicities, states = 0, []
+    for label in labels:
+        helicities |= label.helicities
+        states += label.states
+        strong += label.strong
+        traced |= label.traced
+    return Label(helicities, tuple(sorted(states)), colour, strong, traced)
+
+
+@cache
+def _exchange_sign(first: Legs, second: Legs) -> int:
+    """The sign of sorting the fermions `first`, followed by the fermions `second`."""
+    swaps = sum((first >> leg).bit_count() for leg in range(8) if second >> leg & 1)
+    return -1 if swaps % 2 else 1
+
+
+class Recursion:
+    """The amplitudes of the all-outgoing particles `pdg_ids`, up to `strong` powers of gs.
+
+    A polarised decay is projected on each of `states`: 0, T, m (left) or p (right).
+    """
+
+    def __init__(
+        self,
+        pdg_ids: Sequence[int],
+        decays: Sequence[Decay],
+        model: Model,
+        strong: int,
+        states: Sequence[str],
+    ) -> None:
+        self.graph = Graph()
+        self._model, self._joins, self._strong = model, joins(model), strong
+        self._fermions = sum(1 << leg for leg, pdg in enumerate(pdg_ids) if pdg != GLUON)
+        self._currents = {1 << leg: self._external(leg, pdg) for leg, pdg in enumerate(pdg_ids)}
+        for index, decay in enumerate(decays):
+            self._decay(index, decay, states)
+        roots = sorted(self._currents)
+        self._all = sum(roots)
+        for size in range(2, len(roots) // 2 + 1):
+            for chosen in combinations(roots, size):
+                # Of two equal halves, only the one with the first leg becomes a current.
+                if 2 * size < len(roots) or chosen[0] == roots[0]:
+                    self._propagate(sum(chosen))
+
+    def amplitudes(self) -> dict[Label, Node]:
+        """Every amplitude that is not zero."""
+        terms: dict[Label, list[Term]] = defaultdict(list)
+        built = list(self._currents)
+        for index, legs in enumerate(built):
+            # Closing with the branch that was built last counts each diagram once.
+            others = self._vertices(self._all ^ legs, built[:index])
+            for field, currents in self._currents[legs].items():
+                for pair in product(currents.items(), others.get(field.anti(), {}).items()):
+                    label, term = self._close(field, legs, *zip(*pair, strict=True))
+                    if label.strong <= self._strong:
+                        terms[label].append(term)
+        return {label: self.graph.total(each) for label, each in terms.items()}
+
+    def _close(
+        self, field: Field, legs: Legs, labels: Sequence[Label], nodes: tuple[Node, ...]
+    ) -> tuple[Label, Term]:
+        flows = [(i, 1 - i) for i in (0, 1) if labels[i].colour.colour >= 0]
+        label = _merged(labels, connect([x.colour for x in labels], flows), 0, False)
+        bra_first = (legs, self._all ^ legs)[:: -1 if field.helicity > 0 else 1]
+        boson = steps.scalar_scalar if field.pdg == HIGGS else steps.vector_vector
+        return label, (
+            steps.spinor_spinor if field.helicity else boson,
+            nodes,
+            self._sign(bra_first),
+        )
+
+    def _sign(self, parts: Sequence[Legs]) -> int:
+        sign, before = 1, 0
+        for part in parts:
+            sign *= _exchange_sign(before & self._fermions, part & self._fermions)
+            before |= part
+        return sign
+
+    def _momentum(self, legs: Legs) -> Node:
+        last = legs.bit_length() - 1
+        momentum = self.graph.node(steps.massless, FIRST_LEG + last)
+        if rest := legs ^ 1 << last:
+            return self.graph.node(steps.momentum_sum, self._momentum(rest), momentum)
+        return momentum
+
+    def _external(self, leg: int, pdg: int) -> Currents:
+        colour = Colour(
+            colour=leg if pdg in (*QUARKS, GLUON) else -1,
+            anticolour=leg if -pdg in QUARKS or pdg == GLUON else -1,
+        )
+        currents: Currents = defaultdict(dict)
+        momentum = self._momentum(1 << leg)
+        for state, helicity in enumerate((-1, 1)):
+            label = Label(state << leg, (), colour, 0, False)
+            if pdg == GLUON:
+                node = self.graph.node(steps.external_gluon, momentum, factor=1j**state)
+            else:
+                node = self.graph.node(steps.external_spinor, momentum, extra=helicity)
+            currents[Field(pdg, 0 if pdg == GLUON else helicity)][label] = node
+        return currents
+
+    def _decay(self, index: int, decay: Decay, states: Sequence[str]) -> None:
+        """Replace two legs by the current of their boson."""
+        parts = 1 << decay.first, 1 << decay.second
+        legs, boson = sum(parts), Field(decay.boson)
+        currents = self._vertices(legs, parts)[boson]
+        if decay.polarised and states:
+            currents = {
+                label._replace(states=((index, state),)): self._projected(node, legs, state)
+                for label, node in currents.items()
+                for state in states
+            }
+        self._currents[legs] = {boson: currents}
+        for part in parts:
+            del self._currents[part]
+
+    def _projected(self, current: Node, legs: Legs, state: str) -> Node:
+        node = self.graph.node
+        inputs = current, self._momentum(legs), node(steps.massive, FRAME)
+        if state == "0":
+            return node(steps.longitudinal, ZERO, *inputs, factor=1)
+        transverse = node(steps.longitudinal, current, *inputs, factor=-1)
+        if state == "T":
+            return transverse
+        half = node(steps.add_vector, ZERO, transverse, factor=0.5)
+        return node(steps.helicity, half, *inputs, factor={"p": 0.5, "m": -0.5}[state])
+
+    def _propagate(self, legs: Legs) -> None:
+        currents = self._vertices(legs, list(self._currents))
+        for field, nodes in currents.items():
+            mass2, extra = self._model.pole(field.pdg)
+            if field.helicity:
+                step, extra = steps.spinor_propagator, field.helicity
+            elif field.pdg == HIGGS:
+                step = steps.scalar_propagator
+            elif mass2 and (legs & self._fermions).bit_count() > 2:
+                step = steps.unitary_propagator
+            else:
+                step = steps.conserved_propagator
+            momentum = self._momentum(legs)
+            for label, node in nodes.items():
+                nodes[label] = self.graph.node(step, node, momentum, factor=mass2, extra=extra)
+        if currents:
+            self._currents[legs] = currents
+
+    def _splits(self, legs: Legs, allowed: Sequence[Legs]) -> Iterator[tuple[Legs, ...]]:
+        """The ways to split `legs` into two allowed parts, or into three that are bosons."""
+        inside = {part for part in allowed if part & legs == part}
+        for first in sorted(inside):
+            if first < legs ^ first and legs ^ first in inside:
+                yield first, legs ^ first
+        bosons = sorted(part for part in inside if (part & self._fermions).bit_count() % 2 == 0)
+        for first, second in combinations(bosons, 2):
+            if not first & second and second < (third := legs ^ first ^ second) and third in bosons:
+                yield first, second, third
+
+    def _vertices(self, legs: Legs, allowed: Sequence[Legs]) -> Currents:
+        """The currents of `legs` without their propagator, made from the `allowed` ones."""
+        terms: dict[Field, dict[Label, list[Term]]] = defaultdict(lambda: defaultdict(list))
+        for parts in self._splits(legs, allowed):
+            branches = [self._currents[part] for part in parts]
+            for fields in product(*branches):
+                for join, coupling in self._joins.get(fields, {}).items():
+                    factor = coupling * self._sign([parts[i] for i in join.inputs])
+                    momenta = [*map(self._momentum, parts)] if join.step is steps.triple else []
+                    traced = join.field.pdg == TRACE_GLUON
+                    choices = (b[f].items() for b, f in zip(branches, fields, strict=True))
+                    for choice in product(*choices):
+                        labels, nodes = zip(*choice, strict=True)
+                        colour = connect([label.colour for label in labels], join.flows)
+                        label = _merged(labels, colour, join.strong, traced)
+                        if label.strong <= self._strong:
+                            inputs = (*(nodes[i] for i in join.inputs), *momenta)
+                            term = self._shared((join.step, inputs, factor), join.field)
+                            terms[join.field][label].append(term)
+        return {
+            field: {label: self.graph.total(each) for label, each in by_label.items()}
+            for field, by_label in terms.items()
+        }
+
+    def _shared(self, term: Term, field: Field) -> Term:
+        """A photon and a Z have the same costly WW vertex up to its coupling: compute it once."""
+        step, inputs, factor = term
+        if step is steps.triple and field.pdg in (PHOTON, Z):
+            return steps.add_vector, (self.graph.node(step, ZERO, *inputs, factor=1),), factor
+        return term

@@ -1,0 +1,113 @@
+"""Resonant amplitudes, as decay chains or projected on shell, and their split into polarisations."""
+
+from collections.abc import Sequence
+
+import numpy as np
+
+from polvbs.amplitudes.parameters import Parameters
+from polvbs.amplitudes.projection import project_pair, project_single
+from polvbs.amplitudes.rules import Model
+from polvbs.amplitudes.subprocesses import Subprocess, Subprocesses
+from polvbs.core.compiled import kernel
+from polvbs.events.frames import Frame
+from polvbs.events.hard_process import central_system
+from polvbs.events.kinematics import dot, four, put
+from polvbs.events.table import Order
+
+PART_STATES: dict[int, dict[str, tuple[str, ...]]] = {
+    0: {},
+    1: {"L": ("0",), "T": ("T",)},
+    2: {"LL": ("00",), "LT": ("0T", "T0"), "TT": ("TT",)},
+}
+"""By the number of polarised W bosons: each polarisation, and the states whose squares it adds."""
+
+
+@kernel
+def _propagators(momenta: np.ndarray, masses: np.ndarray, widths: np.ndarray) -> np.ndarray:
+    """The product over decays of 1 / |k² − M² + iMΓ|²."""
+    out = np.ones(len(momenta))
+    for event in range(len(momenta)):
+        for index in range(masses.shape[1]):
+            square = 2 * dot(
+                four(momenta, event, 2 + 2 * index), four(momenta, event, 3 + 2 * index)
+            )
+            pole, width = masses[event, index], widths[event, index]
+            out[event] /= (square - pole * pole) ** 2 + (pole * width) ** 2
+    return out
+
+
+@kernel
+def _boson_pair(momenta: np.ndarray, decays: int) -> np.ndarray:
+    """The sum of both decays; with one, of that and the two central jets."""
+    out, jets = np.empty((len(momenta), 1, 4)), (np.arange(8) >= 2 + 2 * decays).astype(np.int64)
+    for event in range(len(momenta)):
+        put(out, event, 0, central_system(momenta, event, jets))
+    return out.reshape(-1, 4)
+
+
+class Resonant:
+    """Subprocesses whose first decay is particles 2 and 3, and whose second, if any, 4 and 5."""
+
+    def __init__(
+        self, processes: Sequence[Subprocess], parameters: Parameters, order: Order, projected: bool
+    ) -> None:
+        self.subprocesses = Subprocesses(processes, Model(parameters, complex_masses=False), order)
+        poles = np.array([[parameters.pole(d.boson) for d in each.decays] for each in processes])
+        self._masses, self._widths = poles[..., 0], poles[..., 1]
+        self._single, self._projected = len(processes[0].decays) == 1, projected
+        self.polarised = sum(decay.polarised for decay in processes[0].decays)
+
+    def on_shell(self, which: np.ndarray, momenta: np.ndarray) -> tuple[np.ndarray, np.ndarray]:
+        """The momenta that the amplitude takes, and the decays' propagators that multiply it."""
+        masses = self._masses[which]
+        factor = _propagators(momenta, masses, self._widths[which])
+        if not self._projected:
+            return momenta, factor
+        moved, possible = (project_single if self._single else project_pair)(momenta, masses)
+        return moved, factor * possible
+
+    def squared(
+        self,
+        which: np.ndarray,
+        momenta: np.ndarray,
+        alpha_s: np.ndarray | float,
+        states: tuple[str, ...] = ("X",),
+        frame: Frame = "lab",
+    ) -> np.ndarray:
+        """|M|² of shape (events, states), without a factor for identical particles."""
+        moved, factor = self.on_shell(which, momenta)
+        if frame == "ww":
+            vector = _boson_pair(moved, self._masses.shape[1])
+        elif frame == "partonic":
+            vector = moved[:, 0] + moved[:, 1]
+        else:
+            vector = np.tile([1.0, 0, 0, 0], (len(moved), 1))
+        return self.subprocesses.squared(which, moved, alpha_s, states, vector) * factor[:, None]
+
+    def split(
+        self, which: np.ndarray, momenta: np.ndarray, alpha_s: np.ndarray | float, frame: Frame
+    ) -> tuple[np.ndarray, dict[str, np.ndarray]]:
+        """The unpolarised |M|², and that of each polarisation. What they miss is interference."""
+        wanted = PART_STATES[self.polarised]
+        states = ("X", *(state for each in wanted.values() for state in each))
+        squares = dict(
+            zip(states, self.squared(which, momenta, alpha_s, states, frame).T, strict=True)
+        )
+        parts = {part: np.add.reduce([squares[s] for s in each]) for part, each in wanted.items()}
+        return squares["X"], parts
+
+
+def weight_parts(
+    weight: np.ndarray,
+    scale: np.ndarray,
+    unpolarised: np.ndarray,
+    parts: dict[str, np.ndarray],
+    full: bool,
+) -> dict[str, np.ndarray]:
+    """The `w_` columns from `Resonant.split`, where `scale` is the weight for each unit of |M|²."""
+    columns = {f"w_{part}": scale * square for part, square in parts.items()}
+    resonant = scale * unpolarised if full else weight
+    return columns | {
+        "w_interference": resonant - sum(columns.values()),
+        "w_nonresonant": weight - resonant,
+    }

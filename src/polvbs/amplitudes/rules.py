@@ -1,0 +1,165 @@
+"""The Feynman rules: the Standard Model in unitary gauge, with massless fermions.
+
+Quarks are u, d, s and c, and do not mix. Gluons follow the colour-flow rules: a U(3) gluon, and a
+colourless one that takes its trace away. The strong coupling is left out and counted as a power.
+"""
+
+import cmath
+import math
+from collections import defaultdict
+from collections.abc import Iterator
+from dataclasses import dataclass
+from functools import cache
+from itertools import permutations
+from typing import Literal, NamedTuple
+
+from polvbs.amplitudes import steps
+from polvbs.amplitudes.parameters import Parameters
+from polvbs.amplitudes.steps import Step
+
+GLUON, PHOTON, Z, W, HIGGS, TRACE_GLUON = 21, 22, 23, 24, 25, 9
+QUARKS = (1, 2, 3, 4)
+LEPTONS = (11, 12, 13, 14, 15, 16)
+
+
+class Field(NamedTuple):
+    """An outgoing particle. A fermion's helicity is ±1, a boson's 0."""
+
+    pdg: int
+    helicity: int = 0
+
+    def anti(self) -> "Field":
+        return Field(antiparticle(self.pdg), -self.helicity)
+
+
+def antiparticle(pdg: int) -> int:
+    return pdg if pdg in (GLUON, PHOTON, Z, HIGGS, TRACE_GLUON) else -pdg
+
+
+def three_charge(pdg: int) -> int:
+    """Three times the electric charge of a fermion or gluon."""
+    upper = pdg % 2 == 0
+    charge = (2 if upper else -1) if abs(pdg) in QUARKS else (0 if upper or pdg == GLUON else -3)
+    return charge if pdg > 0 else -charge
+
+
+def boson_of(first: int, second: int) -> int | None:
+    """The W or Z that can decay to these two particles, if any."""
+    if first * second > 0 or GLUON in (first, second):
+        return None
+    if (abs(first) + 1) // 2 != (abs(second) + 1) // 2:
+        return None
+    return (three_charge(first) + three_charge(second)) // 3 * W or Z
+
+
+@dataclass(frozen=True)
+class Model:
+    """Parameters, and how widths enter.
+
+    With `complex_masses`, M² − iMΓ stands for M² everywhere, couplings included. Without, the
+    couplings are real and a width acts only near its resonance: anywhere else it would spoil the
+    cancellations between diagrams with on-shell longitudinal bosons.
+    """
+
+    parameters: Parameters
+    complex_masses: bool
+
+    def pole(self, pdg: int) -> tuple[complex, float]:
+        """A boson's M² − iMΓ, and the p² up to which its width acts (0 for everywhere)."""
+        if abs(pdg) not in (W, Z, HIGGS):
+            return 0, 0
+        mass, width = self.parameters.pole(pdg)
+        return mass * (mass - 1j * width), 0 if self.complex_masses else 4 * mass * mass
+
+
+class Vertex(NamedTuple):
+    """A term of the Lagrangian: its coupling includes 1/n for n equivalent orders of its fields."""
+
+    shape: Literal["fermion", "triple", "quartic", "higgs"]
+    fields: tuple[Field, ...]
+    coupling: complex
+    ring: tuple[int, ...] = ()
+    """The coloured fields. Each one's colour flows into the next one's anticolour."""
+    strong: int = 0
+
+
+def _vertices(model: Model) -> Iterator[Vertex]:
+    w2, z2 = (model.pole(b)[0] if model.complex_masses else model.pole(b)[0].real for b in (W, Z))
+    cos, sin = cmath.sqrt(w2 / z2), cmath.sqrt(1 - w2 / z2)
+    e = math.sqrt(4 * math.pi / model.parameters.inverse_alpha)
+    g, half = e / sin, math.sqrt(0.5)
+
+    for pdg in QUARKS + LEPTONS:
+        charge, isospin = three_charge(pdg) / 3, 0.5 if pdg % 2 == 0 else -0.5
+        # A right-handed fermion is the left-handed antifermion, whose charges are opposite.
+        for hand in (1, -1) if charge else (1,):
+            pair = Field(hand * pdg, -1), Field(-hand * pdg, 1)
+            ring = (0, 1)[::hand] if pdg in QUARKS else ()
+            to_z = g / cos * (isospin * (hand == 1) - charge * sin * sin)
+            yield Vertex("fermion", (*pair, Field(Z)), hand * to_z, ring)
+            if charge:
+                yield Vertex("fermion", (*pair, Field(PHOTON)), hand * e * charge, ring)
+            if ring:
+                yield Vertex("fermion", (*pair, Field(GLUON)), hand * half, (*ring, 2)[::-1], 1)
+                trace = hand * half * 1j / math.sqrt(3)
+                yield Vertex("fermion", (*pair, Field(TRACE_GLUON)), trace, ring, 1)
+        step = round(2 * isospin)
+        fields = Field(pdg, -1), Field(step - pdg, 1), Field(-step * W)
+        yield Vertex("fermion", fields, g * half, (0, 1) if pdg in QUARKS else ())
+
+    plus, minus, higgs = Field(W), Field(-W), Field(HIGGS)
+    neutral = {Field(PHOTON): e, Field(Z): g * cos}
+    for first, strength in neutral.items():
+        yield Vertex("triple", (plus, minus, first), -strength)
+        for second, other in neutral.items():
+            yield Vertex("quartic", (plus, minus, first, second), -strength * other / 2)
+    yield Vertex("quartic", (plus, plus, minus, minus), g * g / 4)
+    yield Vertex("triple", (Field(GLUON),) * 3, half / 3, (0, 1, 2), 1)
+    if to_higgs := model.parameters.kappa_v * g * cmath.sqrt(w2):
+        yield Vertex("higgs", (plus, minus, higgs), to_higgs)
+        yield Vertex("higgs", (Field(Z), Field(Z), higgs), to_higgs / (2 * cos * cos))
+
+
+class Join(NamedTuple):
+    """A vertex, seen as making a current of `field` from two or three others."""
+
+    field: Field
+    step: Step
+    inputs: tuple[int, ...]
+    """The currents in the order that `step` takes them."""
+    flows: frozenset[tuple[int, int]]
+    """Pairs (colour, anticolour) of currents. The number after the last current is the new one."""
+    strong: int
+
+
+def _oriented(shape: str, source: tuple[int, ...]) -> tuple[Step, tuple[int, ...], int]:
+    """The step, its inputs and a sign, if field i of a vertex is current `source[i]`."""
+    free = source.index(len(source) - 1)
+    rest = source[:free] + source[free + 1 :]
+    if shape == "fermion":
+        return (steps.ket_vector, steps.bra_vector, steps.bra_ket)[free], rest, 1
+    if shape == "triple":
+        return steps.triple, (0, 1), 1 if source[(free + 1) % 3] == 0 else -1
+    if shape == "quartic":
+        partner = source[free ^ 1]
+        return steps.quartic, (*sorted(set(rest) - {partner}), partner), 1
+    return (steps.vector_vector, (0, 1), 1) if free == 2 else (steps.scalar_vector, rest[::-1], 1)
+
+
+@cache
+def joins(model: Model) -> dict[tuple[Field, ...], dict[Join, complex]]:
+    """For the fields of two or three currents, each way to join them and its coupling."""
+    table: dict[tuple[Field, ...], dict[Join, complex]] = defaultdict(lambda: defaultdict(complex))
+    for vertex in _vertices(model):
+        for source in permutations(range(len(vertex.fields))):
+            *given, free = (vertex.fields[source.index(i)] for i in range(len(source)))
+            step, inputs, sign = _oriented(vertex.shape, source)
+            ring = vertex.ring
+            flows = frozenset(
+                (source[i], source[j])
+                for i, j in zip(ring, ring[1:] + ring[:1], strict=True)
+                if vertex.fields[i].pdg > 0
+            )
+            join = Join(free.anti(), step, inputs, flows, vertex.strong)
+            table[tuple(given)][join] += sign * vertex.coupling
+    return dict(table)

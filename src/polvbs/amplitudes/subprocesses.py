@@ -1,0 +1,154 @@
+"""Squared amplitudes for events of mixed flavours. Crossed processes share one plan."""
+
+import math
+from collections import Counter
+from collections.abc import Sequence
+from functools import cache
+from typing import NamedTuple
+
+import numpy as np
+
+from polvbs.amplitudes.machine import LEGS, run
+from polvbs.amplitudes.plan import Plan, build_plan
+from polvbs.amplitudes.recursion import Decay
+from polvbs.amplitudes.rules import GLUON, LEPTONS, QUARKS, Model, antiparticle
+from polvbs.events.table import Order
+
+MOST_FLOWS = 24
+"""Four colour lines can be connected in this many ways."""
+
+
+class Subprocess(NamedTuple):
+    """Eight particles, the incoming first, and the decays that its diagrams must have."""
+
+    pdg_ids: tuple[int, ...]
+    decays: tuple[Decay, ...] = ()
+
+
+def is_supported(pdg_ids: Sequence[int]) -> bool:
+    """Whether these are eight particles that the Feynman rules cover, the first two partons."""
+    partons = [pdg == GLUON or abs(pdg) in QUARKS for pdg in pdg_ids]
+    known = all(parton or abs(pdg) in LEPTONS for pdg, parton in zip(pdg_ids, partons, strict=True))
+    return len(pdg_ids) == LEGS and known and all(partons[:2]) and pdg_ids.count(GLUON) <= 2
+
+
+def identical_particles(pdg_ids: Sequence[int]) -> int:
+    """The number of ways to permute identical final particles."""
+    return math.prod(map(math.factorial, Counter(pdg_ids[2:]).values()))
+
+
+def relabelled(pdg_ids: Sequence[int], groups: Sequence[int]) -> tuple[int, ...]:
+    """The flavours with generations renumbered as they appear, which changes no amplitude.
+
+    Particles of different `groups` never share a fermion line, so each group starts anew.
+    """
+    seen: dict[tuple[int, int], list[int]] = {}
+    result = []
+    for pdg, group in zip(pdg_ids, groups, strict=True):
+        if pdg != GLUON:
+            start = 1 if abs(pdg) in QUARKS else 11
+            generation, upper = divmod(abs(pdg) - start, 2)
+            known = seen.setdefault((group, start), [])
+            known += [] if generation in known else [generation]
+            pdg = (start + 2 * known.index(generation) + upper) * (1 if pdg > 0 else -1)
+        result.append(pdg)
+    return tuple(result)
+
+
+def decay_groups(decays: Sequence[Decay]) -> list[int]:
+    """For each particle, the number from 1 of the decay that it comes from, or 0."""
+    owner = {leg: i + 1 for i, decay in enumerate(decays) for leg in (decay.first, decay.second)}
+    return [owner.get(leg, 0) for leg in range(LEGS)]
+
+
+@cache
+def _standard_form(process: Subprocess) -> tuple[Subprocess, tuple[int, ...]]:
+    """The all-outgoing process that stands for this one, and the particle on each of its legs."""
+    ids = (*map(antiparticle, process.pdg_ids[:2]), *process.pdg_ids[2:])
+    groups = decay_groups(process.decays)
+    particles = sorted(range(LEGS), key=lambda i: (groups[i], abs(ids[i]), ids[i]))
+    standard = relabelled([ids[i] for i in particles], [groups[i] for i in particles])
+    decays = tuple(
+        decay._replace(first=leg, second=leg + 1)
+        for decay, leg in zip(process.decays, range(groups.count(0), LEGS, 2), strict=True)
+    )
+    return Subprocess(standard, decays), tuple(particles)
+
+
+def has_diagrams(process: Subprocess, model: Model, order: Order) -> bool:
+    return build_plan(*_standard_form(process)[0], model, order, ("X",)) is not None
+
+
+class Subprocesses:
+    """A list of subprocesses, ready to evaluate on events that each name one by its index."""
+
+    def __init__(self, processes: Sequence[Subprocess], model: Model, order: Order) -> None:
+        self._model, self._order = model, order
+        standard, particles = zip(*map(_standard_form, processes), strict=True)
+        self._standard = list(dict.fromkeys(standard))
+        self._plan_of = np.array([self._standard.index(each) for each in standard], np.int16)
+        self._particle_of_leg = np.array(particles, np.int64)
+        colours = [[8 if pdg == GLUON else 3 for pdg in each.pdg_ids[:2]] for each in processes]
+        self._average = 1 / (4 * np.prod(colours, axis=1))
+
+    def squared(
+        self,
+        which: np.ndarray,
+        momenta: np.ndarray,
+        alpha_s: np.ndarray | float,
+        outputs: tuple[str, ...] = ("X",),
+        frame: np.ndarray | None = None,
+    ) -> np.ndarray:
+        """|M|² of shape (events, outputs), averaged over initial helicities and colours.
+
+        It has no factor for identical particles and no propagators for the decays.
+        """
+        out = np.zeros((len(which), len(outputs)))
+        self._run(which, momenta, alpha_s, outputs, frame, out)
+        return out * self._average[which, None]
+
+    def draw_colours(
+        self, which: np.ndarray, momenta: np.ndarray, alpha_s: np.ndarray, uniform: np.ndarray
+    ) -> np.ndarray:
+        """Les Houches colour and anticolour tags (events, 8, 2), by each leading flow's square."""
+        out = np.zeros((len(which), MOST_FLOWS))
+        tags = np.zeros((len(self._standard), MOST_FLOWS, LEGS, 2), np.int32)
+        for index, plan in self._run(which, momenta, alpha_s, None, None, out).items():
+            for number, flow in enumerate(plan.flows):
+                for tag, (start, end) in enumerate(sorted(flow), 501):
+                    tags[index, number, start, 0] = tags[index, number, end, 1] = tag
+        shares = np.cumsum(out, axis=1)
+        drawn = (shares < uniform[:, None] * shares[:, -1:]).sum(axis=1)
+        leg_of_particle = np.argsort(self._particle_of_leg, axis=1)[which]
+        colours = tags[self._plan_of[which, None], drawn[:, None], leg_of_particle]
+        colours[:, :2] = colours[:, :2, ::-1]
+        return colours
+
+    def _run(
+        self,
+        which: np.ndarray,
+        momenta: np.ndarray,
+        alpha_s: np.ndarray | float,
+        outputs: tuple[str, ...] | None,
+        frame: np.ndarray | None,
+        out: np.ndarray,
+    ) -> dict[int, Plan]:
+        """Fill `out`, and return the plans that ran."""
+        inputs = (
+            np.ascontiguousarray(which, np.int64),
+            self._particle_of_leg,
+            np.require(momenta, np.float64, "CW"),
+            np.zeros((len(which), 4)) if frame is None else np.require(frame, np.float64, "CW"),
+            np.full(len(which), 4 * np.pi) * alpha_s,
+        )
+        plan_of = self._plan_of[which]
+        ends = np.cumsum(np.bincount(plan_of))
+        ran = {}
+        for index, events in enumerate(np.split(np.argsort(plan_of, kind="stable"), ends[:-1])):
+            if len(events) and (
+                plan := build_plan(*self._standard[index], self._model, self._order, outputs)
+            ):
+                program, count = plan.program, len(outputs or plan.flows)
+                run(program.code, program.constants, program.rows, events, *inputs, count, out)
+                ran[index] = plan
+        return ran
