@@ -1,5 +1,131 @@
-"""Commands."""
+"""The commands that make events and polarisation weights."""
+
+import json
+from collections.abc import Iterator
+from pathlib import Path
+from typing import TYPE_CHECKING, Annotated, Any
 
 import typer
 
+from polvbs.cli.terminal import shown_progress
+from polvbs.core.storage import protect_inputs
+from polvbs.events.frames import Frame
+
+if TYPE_CHECKING:
+    from polvbs.events.table import Events
+
 commands = typer.Typer()
+
+AsJson = Annotated[bool, typer.Option("--json", help="Print the summary as one JSON object.")]
+
+
+def _finish(chunks: "Iterator[Events]", out: Path | None) -> dict[str, Any]:
+    """Write the chunks, if there is a file for them, and sum them up."""
+    from polvbs.events.summary import Summary
+    from polvbs.io.writing import write
+
+    summary = Summary()
+    if out:
+        write(map(summary.add, chunks), out)
+    else:
+        for chunk in chunks:
+            summary.add(chunk)
+    return summary.as_dict()
+
+
+def _show(summary: dict[str, Any], out: Path | None, as_json: bool) -> None:
+    if as_json:
+        typer.echo(json.dumps(summary))
+        return
+    events = f"{summary['events']:,} events ({summary['effective_events']:,.0f} effective)"
+    typer.echo(f"{events} written to {out}" if out else f"{events}, not written: there is no --out")
+    if summary["cross_section_fb"] is not None:
+        error = f" ± {summary['error_fb']:.2g}" if summary["error_fb"] else ""
+        typer.echo(f"Cross section: {summary['cross_section_fb']:.5g}{error} fb")
+    if summary["fractions"]:
+        typer.echo(f"Fractions in the {summary['frame']} frame:")
+    for part, fraction in summary["fractions"].items():
+        if fraction:
+            typer.echo(f"  {part:<13}{fraction:8.2%} ± {summary['fraction_errors'][part]:.2%}")
+    for note in summary["notes"]:
+        typer.echo(f"Note: {note}")
+
+
+@commands.command()
+def generate(
+    study: Annotated[Path | None, typer.Argument(help="A study file with [generate].")] = None,
+    preset: Annotated[str | None, typer.Option(help="Named settings, such as vbscan2018.")] = None,
+    events: Annotated[int | None, typer.Option(help="How many events to keep.")] = None,
+    seed: Annotated[int | None, typer.Option(help="The same seed gives the same events.")] = None,
+    frame: Annotated[Frame | None, typer.Option(help="The frame of the w_ columns.")] = None,
+    all_frames: Annotated[
+        bool, typer.Option(help="Also store each helicity state's weight in every frame.")
+    ] = True,
+    out: Annotated[
+        Path | None, typer.Option(help="A .parquet, .lhe, .lhe.gz, .root or .csv file.")
+    ] = None,
+    threads: Annotated[int | None, typer.Option(min=1, help="By default, one a core.")] = None,
+    as_json: AsJson = False,
+) -> None:
+    """Generate events, each with the weight of every polarisation."""
+    from polvbs.core.chunks import Threads
+    from polvbs.core.settings import changed
+    from polvbs.generate.generator import generate_chunks
+    from polvbs.io.writing import check_output
+    from polvbs.study.loading import load_study
+
+    chosen = changed(load_study(study, preset), "The command line", seed=seed, frame=frame)
+    settings = changed(chosen.generate, "The command line", events=events)
+    if out:
+        check_output(out)
+        protect_inputs(out, [study] if study else [])
+    with shown_progress() as progress:
+        chunks = generate_chunks(
+            settings,
+            seed=chosen.seed,
+            frame=chosen.frame,
+            all_frames=all_frames,
+            mapper=Threads(threads) if threads else None,
+            progress=progress,
+            folder=chosen.folder,
+        )
+        summary = _finish(chunks, out)
+    _show(summary, out, as_json)
+
+
+@commands.command()
+def reweight(
+    file: Annotated[Path, typer.Argument(help="Unpolarised events with their hard process.")],
+    frame: Annotated[Frame, typer.Option(help="The frame of the polarisations.")] = "ww",
+    out: Annotated[
+        Path | None, typer.Option(help="A .parquet, .lhe, .lhe.gz, .root or .csv file.")
+    ] = None,
+    amplitude: Annotated[
+        str | None,
+        typer.Option(
+            metavar="[resonant|projected|full]",
+            help="What made the sample, if its file does not say.",
+        ),
+    ] = None,
+    param_card: Annotated[
+        Path | None, typer.Option(help="The sample's MadGraph param card, if its file has none.")
+    ] = None,
+    as_json: AsJson = False,
+) -> None:
+    """Split each event's weight into polarisations."""
+    from polvbs.amplitudes import reweighting
+    from polvbs.core.settings import changed
+    from polvbs.core.storage import read_text
+    from polvbs.events.table import Events
+    from polvbs.io.reading import read_chunks
+    from polvbs.io.writing import check_output
+
+    if out:
+        check_output(out)
+        protect_inputs(out, [file, *([param_card] if param_card else [])])
+    declared = {"amplitude": amplitude, "param_card": param_card and read_text(param_card)}
+    chunks = (
+        Events(chunk.data, changed(chunk.sample, "The command line", **declared))
+        for chunk in read_chunks(file)
+    )
+    _show(_finish(reweighting.reweight_chunks(chunks, frame), out), out, as_json)

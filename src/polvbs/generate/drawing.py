@@ -1,0 +1,157 @@
+"""Adapting the sampler to an integrand, and keeping points in proportion to their weight."""
+
+from collections.abc import Iterator
+from dataclasses import dataclass
+from itertools import count
+from typing import IO, NamedTuple
+
+import numpy as np
+
+from polvbs.core.chunks import Mapper
+from polvbs.core.errors import InputError
+from polvbs.core.progress import Progress
+from polvbs.core.seeds import stream
+from polvbs.generate.integrand import Integrand
+from polvbs.generate.phase_space import DIMENSIONS
+from polvbs.generate.sampler import Found, Sampler, draw, flat_sampler, refit
+
+_TRIALS = 16_384
+"""Points tried in each chunk. It is fixed, so the events do not depend on the threads."""
+_GRID_ROUNDS, _MIXTURE_ROUNDS = 5, 5
+_LEAST_FOUND = 20
+_MOST_EMPTY_CHUNKS = 300
+_POLARISED_FLOOR = 0.25
+"""A point counts as at least this share of the sum of its polarisations. Without that, one where
+they cancel would be kept rarely, and then with parts far larger than its weight."""
+
+KEPT = np.dtype([("cube", np.float32, DIMENSIONS), ("choice", np.int64), ("factor", np.float64)])
+"""A kept point. Its weight is `factor` times the integrand, up to the sample's normalisation."""
+
+
+class _Trials(NamedTuple):
+    found: Found
+    """With the importance of each point as its value."""
+    signed: np.ndarray
+    """The weight of each in the cross section."""
+
+
+def _try(integrand: Integrand, sampler: Sampler, random: np.random.Generator) -> _Trials:
+    cube, choice, inverse = draw(sampler, random.random((_TRIALS, DIMENSIONS + 1)))
+    result = integrand(cube, choice)
+    value = result.squares.total * result.flux
+    importance = np.abs(value)
+    if result.squares.parts and not integrand.settings.unweighted:
+        polarised = np.abs(sum(result.squares.parts.values()))
+        importance = np.maximum(importance, _POLARISED_FLOOR * polarised * result.flux)
+    good = np.flatnonzero(importance > 0)
+    where = result.points.passed[good]
+    importance, inverse = importance[good], inverse[where]
+    found = Found(cube.take(where, axis=0), choice[where], importance, importance * inverse)
+    return _Trials(found, value[good] * inverse)
+
+
+def _round(
+    integrand: Integrand, sampler: Sampler, chunks: int, seed: int, number: int, mapper: Mapper
+) -> Found:
+    """The points of at least `chunks` chunks, and of more until there are enough to learn from."""
+    parts: list[Found] = []
+    for trials in mapper(
+        lambda i: _try(integrand, sampler, stream(seed, "adapt", number, i)), count()
+    ):
+        parts.append(trials.found)
+        if len(parts) >= chunks and sum(len(part.weight) for part in parts) >= _LEAST_FOUND:
+            break
+        if len(parts) == _MOST_EMPTY_CHUNKS:
+            raise InputError(
+                f"The cuts leave no phase space: fewer than {_LEAST_FOUND} of "
+                f"{_TRIALS * _MOST_EMPTY_CHUNKS:,} trial points pass them. Loosen them."
+            )
+    return Found(*map(np.concatenate, zip(*parts, strict=True)))
+
+
+def adapt(
+    integrand: Integrand, seed: int, mapper: Mapper, progress: Progress
+) -> tuple[Sampler, float]:
+    """A sampler for the integrand, and the weight below which points are thinned out.
+
+    The effort grows with the number of events wanted and of flavour classes.
+    """
+    settings, classes = integrand.settings, len(integrand.flavours.classes)
+    effort = np.sqrt(settings.events * (10 if settings.unweighted else 1) * (1 + classes / 50))
+    chunks = int(np.clip(effort / 120, 1, 32))
+    components = int(np.clip(8 * chunks, 8, 64))
+    plan = [1] * _GRID_ROUNDS + [components] * _MIXTURE_ROUNDS
+    sampler, random = flat_sampler(DIMENSIONS, classes), stream(seed, "mixture")
+    rounds = [_round(integrand, sampler, chunks, seed, 0, mapper)]
+    for number, size in enumerate(plan, 1):
+        progress("Adapting the sampler", (number - 1) / len(plan))
+        sampler = refit(sampler, rounds[-3:], size, random, mapper)
+        rounds = [*rounds[-2:], _round(integrand, sampler, chunks, seed, number, mapper)]
+    progress("Adapting the sampler", 1)
+    weights = np.sort(rounds[-1].weight)
+    below = np.cumsum(weights) / weights.sum()
+    return sampler, float(weights[np.searchsorted(below, 0.98 if settings.unweighted else 0.75)])
+
+
+@dataclass(frozen=True)
+class Drawn:
+    """The cross section of the kept points, and what turns their factors into fb."""
+
+    cross_section_fb: float
+    error_fb: float
+    normalisation: float
+
+
+def keep_points(
+    integrand: Integrand,
+    sampler: Sampler,
+    threshold: float,
+    seed: int,
+    spool: IO[bytes],
+    mapper: Mapper,
+    progress: Progress,
+) -> Drawn:
+    """Write as many `KEPT` points to `spool` as the settings ask for.
+
+    A point below `threshold` is kept with a chance in proportion to its weight. One above keeps
+    its weight or, in an unweighted sample, is repeated, so that neither biases the sample.
+    """
+    wanted, unweighted = integrand.settings.events, integrand.settings.unweighted
+
+    def chunk(index: int) -> tuple[np.ndarray, np.ndarray, np.ndarray]:
+        random = stream(seed, "draw", index)
+        found, signed = _try(integrand, sampler, random)
+        chance = found.weight / threshold if unweighted else np.minimum(found.weight / threshold, 1)
+        where = np.repeat(np.arange(len(chance)), (chance + random.random(len(chance))).astype(int))
+        kept = np.empty(len(where), KEPT)
+        kept["cube"], kept["choice"] = found.cube[where], found.choice[where]
+        kept["factor"] = (found.weight / found.value / chance)[where]
+        sums = np.array([_TRIALS, np.abs(signed).sum(), np.square(signed).sum()])
+        return kept, (signed / chance)[where], sums
+
+    tried, stored, left = np.zeros(3), np.zeros(3), wanted
+    for kept, weights, sums in mapper(chunk, count()):
+        spool.write(kept[:left].data)
+        tried += sums
+        stored += (
+            weights[:left].sum(),
+            np.abs(weights[:left]).sum(),
+            np.square(weights[:left]).sum(),
+        )
+        left -= min(left, len(kept))
+        progress("Drawing events", 1 - left / wanted)
+        if not left:
+            break
+    # All trials give the size of the cross section; the kept points decide how its signs cancel.
+    size, mean_square = tried[1:] / tried[0]
+    normalisation, sign = size / stored[1], stored[0] / stored[1]
+    variance = sign**2 * (mean_square - size**2) / (tried[0] - 1)
+    variance += max(1 - sign**2, 0) * stored[2] * normalisation**2
+    return Drawn(float(sign * size), float(np.sqrt(variance)), float(normalisation))
+
+
+def read_kept(spool: IO[bytes], size: int) -> Iterator[np.ndarray]:
+    """The points in `spool`, in chunks of `size`."""
+    spool.seek(0)
+    while block := spool.read(size * KEPT.itemsize):
+        yield np.frombuffer(block, KEPT)

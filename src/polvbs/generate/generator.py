@@ -1,0 +1,169 @@
+"""From settings to a table of events."""
+
+import tempfile
+from collections.abc import Iterator
+from pathlib import Path
+
+import awkward as ak
+import numpy as np
+
+from polvbs import __version__
+from polvbs.amplitudes.parameters import Parameters, from_card, to_card
+from polvbs.amplitudes.resonant import weight_parts
+from polvbs.core.chunks import Mapper, Threads
+from polvbs.core.progress import Progress, silent
+from polvbs.core.seeds import stream
+from polvbs.core.storage import read_text
+from polvbs.events.frames import Frame
+from polvbs.events.table import Events, Sample, concatenate, file_column, numbers_from_content
+from polvbs.generate.drawing import Drawn, adapt, keep_points, read_kept
+from polvbs.generate.integrand import Evaluation, Integrand
+from polvbs.generate.particles import particle_records
+from polvbs.generate.pdf import luminosity
+from polvbs.generate.settings import Generation
+from polvbs.generate.variations import Variations, state_weights
+
+_CHUNK = 50_000
+_SPOOL_IN_MEMORY = 2**27
+_PROCESS_LINES = {
+    "ssww": "p p > w± w± j j, w± > l± vl",
+    "semileptonic_ssww": "p p > w± w± j j, w± > l± vl, w± > j j",
+    "semileptonic": "p p > w± j j j j, w± > l± vl",
+    "wz": "p p > w± z j j, w± > l± vl, z > l+ l-",
+}
+
+
+def _parameters(settings: Generation, folder: Path) -> Parameters:
+    if not settings.param_card:
+        return settings.parameters
+    path = folder / settings.param_card
+    return from_card(read_text(path), str(path))
+
+
+def _sample(integrand: Integrand, drawn: Drawn) -> Sample:
+    settings, kappa = integrand.settings, integrand.parameters.kappa_v
+    sign = {"both": "±", "plus": "+", "minus": "-"}[settings.charge]
+    return Sample(
+        format="generated",
+        generator=f"polvbs {__version__}",
+        energy=settings.energy,
+        cross_section_fb=drawn.cross_section_fb,
+        error_fb=drawn.error_fb,
+        cross_section_source=f"polvbs's integration at leading order, with {settings.pdf}",
+        sum_weights=drawn.cross_section_fb,
+        process=_PROCESS_LINES[settings.process].replace("±", sign),
+        amplitude=settings.amplitude,
+        order=settings.order,
+        model="sm" if kappa == 1 else f"kappa_v = {kappa:g}",
+        param_card=to_card(integrand.parameters),
+        polarisation=settings.polarisation,
+        frame=integrand.frame if settings.leptonic_w else None,
+        cuts=settings.cuts,
+    )
+
+
+def _draw_flavours(
+    integrand: Integrand, result: Evaluation, random: np.random.Generator
+) -> np.ndarray:
+    """One member of each point's class, by its share of the parton luminosity."""
+    flavours, points, which = integrand.flavours, result.points, result.which
+    incoming = flavours.members[:, :, :2].take(which, axis=0)
+    partons = luminosity(integrand.grid, points.x, points.scale, incoming)
+    below = np.cumsum(partons * flavours.multiplicity[which], axis=1)
+    return flavours.members[
+        which, (below < random.random((len(which), 1)) * below[:, -1:]).sum(axis=1)
+    ]
+
+
+def generate_chunks(
+    settings: Generation | None = None,
+    *,
+    seed: int = 1,
+    frame: Frame = "ww",
+    all_frames: bool = True,
+    mapper: Mapper | None = None,
+    progress: Progress = silent,
+    folder: Path = Path(),
+) -> Iterator[Events]:
+    """Generated events in chunks, in bounded memory. Their weights are in fb and add up to σ.
+
+    Args:
+        settings: what to generate; by default same-sign WW at 14 TeV.
+        seed: the same seed gives the same events, whatever the `mapper`.
+        frame: the frame of the `w_` columns, and of a polarised sample.
+        all_frames: whether `weights` holds every polarisation state in every frame.
+        mapper: where the work runs; by default on all cores.
+        progress: told of each stage.
+        folder: where a relative `settings.param_card` starts from.
+    """
+    settings, mapper = settings or Generation(), mapper or Threads()
+    integrand = Integrand(settings, _parameters(settings, folder), frame)
+    variations = Variations(integrand)
+
+    def dress(numbered: tuple[int, np.ndarray]) -> Events:
+        index, kept = numbered
+        random, result = (
+            stream(seed, "dress", index),
+            integrand(kept["cube"], kept["choice"].copy()),
+        )
+        points, squares = result.points, result.squares
+        scale = drawn.normalisation * kept["factor"] * result.flux
+        weight = scale * squares.total
+        if settings.unweighted:  # equal already, but for rounding
+            weight = np.copysign(drawn.normalisation * threshold, weight)
+        pdg = _draw_flavours(integrand, result, random)
+        colours = integrand.amplitudes.drawn.draw_colours(
+            result.which, points.momenta, result.alpha_s, random.random(len(kept))
+        )
+        particles = particle_records(pdg, points.momenta, colours, integrand.parameters, random)
+        columns = {
+            "file": file_column("generated", len(kept)),
+            "event": index * _CHUNK + np.arange(len(kept)),
+            "number": numbers_from_content(particles),
+            "weight": weight,
+        }
+        if squares.parts:
+            full = settings.amplitude == "full"
+            columns |= weight_parts(weight, scale, squares.resonant, squares.parts, full)
+        named = dict(state_weights(integrand, result, scale) if all_frames else ())
+        if named := named | dict(variations(result, pdg[:, :2], scale)):
+            columns["weights"] = ak.zip(named)
+        columns |= {
+            "particles": particles,
+            "scale": points.scale,
+            "alpha_em": np.full(len(kept), 1 / integrand.parameters.inverse_alpha),
+            "alpha_s": result.alpha_s,
+        }
+        return Events(ak.zip(columns, depth_limit=1), sample)
+
+    sampler, threshold = adapt(integrand, seed, mapper, progress)
+    # The weights can be normalised only when all points are drawn, so those wait in a spool.
+    with tempfile.SpooledTemporaryFile(_SPOOL_IN_MEMORY) as spool:
+        drawn = keep_points(integrand, sampler, threshold, seed, spool, mapper, progress)
+        sample = _sample(integrand, drawn)
+        for index, events in enumerate(mapper(dress, enumerate(read_kept(spool, _CHUNK)))):
+            yield events
+            progress("Completing events", (index * _CHUNK + len(events)) / settings.events)
+
+
+def generate_events(
+    settings: Generation | None = None,
+    *,
+    seed: int = 1,
+    frame: Frame = "ww",
+    all_frames: bool = True,
+    mapper: Mapper | None = None,
+    progress: Progress = silent,
+    folder: Path = Path(),
+) -> Events:
+    """The events of `generate_chunks` as one table in memory, at about 1 kB each."""
+    chunks = generate_chunks(
+        settings,
+        seed=seed,
+        frame=frame,
+        all_frames=all_frames,
+        mapper=mapper,
+        progress=progress,
+        folder=folder,
+    )
+    return concatenate(list(chunks))

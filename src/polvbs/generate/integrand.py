@@ -1,0 +1,100 @@
+"""The differential cross section of a process at points of the unit cube."""
+
+from dataclasses import dataclass
+from typing import NamedTuple
+
+import numpy as np
+
+from polvbs.amplitudes.parameters import Parameters
+from polvbs.amplitudes.resonant import Resonant
+from polvbs.amplitudes.rules import Model
+from polvbs.amplitudes.subprocesses import Subprocess, Subprocesses
+from polvbs.events.frames import Frame
+from polvbs.events.hard_process import limits_of
+from polvbs.generate.flavours import Flavours, flavours_of
+from polvbs.generate.pdf import find_pdf, luminosity
+from polvbs.generate.phase_space import Points, map_points, shape_of
+from polvbs.generate.settings import Generation
+
+FB_PER_INVERSE_GEV2 = 3.893793721e11
+
+
+class Squares(NamedTuple):
+    """Squared amplitudes at some points."""
+
+    total: np.ndarray
+    """The one that the sample is drawn from."""
+    resonant: np.ndarray
+    parts: dict[str, np.ndarray]
+    """Each polarisation of `resonant`."""
+
+
+class Amplitudes:
+    """The amplitudes that a generation needs, for one set of parameters."""
+
+    def __init__(
+        self, settings: Generation, parameters: Parameters, flavours: Flavours, frame: Frame
+    ) -> None:
+        self._settings, self._frame = settings, frame
+        projected = settings.amplitude != "resonant"
+        self.resonant = Resonant(flavours.classes, parameters, settings.order, projected)
+        self.drawn = self.resonant.subprocesses
+        if settings.amplitude == "full":
+            processes = [Subprocess(each.pdg_ids) for each in flavours.classes]
+            self.drawn = Subprocesses(processes, Model(parameters, True), settings.order)
+
+    def resonant_share(self, points: Points) -> np.ndarray | float:
+        """A resonant amplitude with both decays fixed belongs to its own order of places alone."""
+        return points.share if self._settings.process == "semileptonic" else 1.0
+
+    def squares(self, which: np.ndarray, points: Points, alpha_s: np.ndarray) -> Squares:
+        settings, share = self._settings, self.resonant_share(points)
+        resonant, parts = np.zeros(len(which)), {}
+        if settings.leptonic_w or settings.amplitude != "full":
+            resonant, parts = self.resonant.split(which, points.momenta, alpha_s, self._frame)
+            resonant, parts = resonant * share, {name: x * share for name, x in parts.items()}
+        if settings.amplitude == "full":
+            full = self.drawn.squared(which, points.momenta, alpha_s)[:, 0]
+            return Squares(full * points.share, resonant, parts)
+        if chosen := settings.polarisation:
+            resonant = parts[chosen]
+            parts = {name: resonant * (name == chosen) for name in parts}
+        return Squares(resonant, resonant, parts)
+
+
+@dataclass(frozen=True)
+class Evaluation:
+    points: Points
+    which: np.ndarray
+    """The flavour class of each point that passes the cuts."""
+    alpha_s: np.ndarray
+    squares: Squares
+    flux: np.ndarray
+    """The cross section in fb for each unit of the cube and of a squared amplitude."""
+
+
+class Integrand:
+    def __init__(self, settings: Generation, parameters: Parameters, frame: Frame) -> None:
+        self.settings, self.parameters, self.frame = settings, parameters, frame
+        self.pdf = find_pdf(settings.pdf)
+        self.grid = self.pdf.grid()
+        self.flavours = flavours_of(settings, Model(parameters, settings.amplitude == "full"))
+        self.amplitudes = Amplitudes(settings, parameters, self.flavours, frame)
+        self._shape, self._limits = shape_of(settings, parameters), limits_of(settings.cuts)
+        self._cut_as = self.flavours.members[:, 0].copy()
+        if settings.process == "semileptonic_ssww" and not settings.cuts.decay_jets:
+            self._cut_as[:, 4:6] = 0
+
+    def __call__(self, cube: np.ndarray, choice: np.ndarray) -> Evaluation:
+        flavours, cube = self.flavours, cube.astype(np.float64)
+        points = map_points(cube, choice, self._shape, self._limits, self._cut_as, flavours.rivals)
+        which = choice[points.passed]
+        partons = luminosity(
+            self.grid, points.x, points.scale, flavours.initial.take(which, axis=0)
+        )
+        summed = np.einsum("ij,ij->i", partons, flavours.initial_multiplicity.take(which, axis=0))
+        alpha_s = self.pdf.alpha_s(points.scale)
+        squares = self.amplitudes.squares(which, points, alpha_s)
+        return Evaluation(
+            points, which, alpha_s, squares, FB_PER_INVERSE_GEV2 * points.volume * summed
+        )

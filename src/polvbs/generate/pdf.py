@@ -1,0 +1,178 @@
+"""Parton densities and the strong coupling, from sets in LHAPDF 6's grid format."""
+
+import gzip
+import os
+import sys
+from dataclasses import dataclass
+from functools import cached_property, lru_cache
+from pathlib import Path
+from typing import Any, NamedTuple
+
+import numpy as np
+import yaml
+from numba.extending import register_jitable
+
+from polvbs.core.compiled import kernel
+from polvbs.core.errors import InputError
+from polvbs.core.storage import read_text
+
+_PARTONS = (-4, -3, -2, -1, 21, 1, 2, 3, 4)
+
+
+class Grid(NamedTuple):
+    """x·f at knots. The scale axis repeats a knot at each quark threshold."""
+
+    log_x: np.ndarray
+    log_q: np.ndarray
+    values: np.ndarray
+    """Shape (x, Q, parton, 4): the value, and its slopes in log x, log Q and both."""
+
+
+def _slopes(values: np.ndarray, knots: np.ndarray, axis: int) -> np.ndarray:
+    """The mean of the forward and backward differences, as in LHAPDF."""
+    steps = np.diff(np.moveaxis(values, axis, -1)) / np.diff(knots)
+    padded = np.concatenate([steps[..., :1], steps, steps[..., -1:]], axis=-1)
+    return np.moveaxis(0.5 * (padded[..., 1:] + padded[..., :-1]), -1, axis)
+
+
+def _parse_grid(text: str) -> Grid:
+    log_x, log_q, blocks = [], [], []
+    for block in filter(None, map(str.strip, text.split("---")[1:])):
+        x, q, ids, numbers = (np.array(part.split(), float) for part in block.split("\n", 3))
+        table = numbers.reshape(len(x), len(q), len(ids))
+        values = table[..., [np.where(ids == 0, 21, ids).tolist().index(pdg) for pdg in _PARTONS]]
+        in_x = _slopes(values, np.log(x), 0)
+        in_q, in_both = _slopes(values, np.log(q), 1), _slopes(in_x, np.log(q), 1)
+        blocks.append(np.stack([values, in_x, in_q, in_both], axis=-1))
+        log_x.append(np.log(x))
+        log_q.append(np.log(q))
+    if any(not np.array_equal(each, log_x[0]) for each in log_x):
+        raise ValueError("its subgrids have different knots in x")
+    values = np.ascontiguousarray(np.concatenate(blocks, axis=1))
+    return Grid(log_x[0], np.concatenate(log_q), values)
+
+
+@lru_cache(maxsize=4)
+def _load_grid(path: Path) -> Grid:
+    try:
+        text = (
+            gzip.decompress(path.read_bytes()).decode() if path.suffix == ".gz" else read_text(path)
+        )
+        return _parse_grid(text)
+    except ValueError as error:
+        raise InputError(f"{path} is not a usable LHAPDF grid: {error}.") from error
+
+
+@register_jitable
+def _hermite(knots: np.ndarray, at: float) -> tuple[int, tuple[float, float, float, float]]:
+    """The interval of `at`, and the factors of the value and slope at its start and end."""
+    at = min(max(at, knots[0]), knots[-1])
+    index, span = 0, len(knots) - 1
+    while span > 1:  # a binary search without unpredictable branches
+        half = span // 2
+        index += half * (knots[index + half] <= at)
+        span -= half
+    step = knots[index + 1] - knots[index]
+    t = (at - knots[index]) / step
+    end = t * t * (3 - 2 * t)
+    return index, (1 - end, step * t * (1 - t) ** 2, end, step * t * t * (t - 1))
+
+
+@kernel
+def luminosity(grid: Grid, x: np.ndarray, scale: np.ndarray, partons: np.ndarray) -> np.ndarray:
+    """x₁f₁ · x₂f₂ of shape (events, k), for `x` (events, 2) and `partons` (events, k, 2).
+
+    It interpolates bicubically in log x and log Q, is frozen beyond the grid, and takes a negative
+    density as 0.
+    """
+    out = np.ones(partons.shape[:2])
+    for event in range(len(x)):
+        j, in_q = _hermite(grid.log_q, np.log(scale[event]))
+        for beam in range(2):
+            i, in_x = _hermite(grid.log_x, np.log(x[event, beam]))
+            for k in range(partons.shape[1]):
+                parton = 4 if partons[event, k, beam] == 21 else 4 + partons[event, k, beam]
+                value = 0.0
+                for a in range(2):
+                    for b in range(2):
+                        f = grid.values[i + a, j + b, parton]
+                        value += in_q[2 * b] * (in_x[2 * a] * f[0] + in_x[2 * a + 1] * f[1])
+                        value += in_q[2 * b + 1] * (in_x[2 * a] * f[2] + in_x[2 * a + 1] * f[3])
+                out[event, k] *= max(value, 0.0)
+    return out
+
+
+def _running(alpha_s: float, log_start: float, loops: int) -> tuple[np.ndarray, np.ndarray]:
+    """log Q and 1/αs from 1 GeV to 1 PeV, by the renormalisation group with five flavours."""
+    beta = np.array([23 / 3, 116 / 3, 9769 / 54])[:loops] / (4 * np.pi) ** np.arange(1, 4)[:loops]
+    log_q = log_start + np.arange(-450, 950) / 100
+    inverse = np.full(len(log_q), 1 / alpha_s)
+    for _ in range(12):  # Picard iteration of d(1/αs)/d log Q = 2(β₀ + β₁αs + β₂αs²)
+        slope = 2 * np.polynomial.polynomial.polyval(1 / inverse, beta)
+        integral = np.cumsum(slope) / 100 - slope / 200
+        inverse = 1 / alpha_s + integral - integral[450]
+    return log_q, inverse
+
+
+@dataclass(frozen=True)
+class PdfSet:
+    folder: Path
+
+    @cached_property
+    def _info(self) -> dict[str, Any]:
+        path = self.folder / f"{self.folder.name}.info"
+        try:
+            info = yaml.safe_load(read_text(path))
+        except yaml.YAMLError as error:
+            raise InputError(f"{path} is not an LHAPDF info file: {error}") from error
+        if not isinstance(info, dict) or not {"AlphaS_MZ", "AlphaS_Vals"} & info.keys():
+            raise InputError(f"{path} gives neither AlphaS_MZ nor AlphaS_Vals.")
+        return info
+
+    def error_members(self) -> range:
+        """The numbers of the members besides the central one."""
+        if not (members := range(1, int(self._info.get("NumMembers", 1)))):
+            name = self.folder.name
+            raise InputError(f"{self.folder} has only a central member. {_how_to_get(name)}")
+        return members
+
+    def grid(self, member: int = 0) -> Grid:
+        path = self.folder / f"{self.folder.name}_{member:04d}.dat"
+        for candidate in (path, path.with_suffix(".dat.gz")):
+            if candidate.exists():
+                return _load_grid(candidate)
+        raise InputError(f"The PDF set lacks {path}. {_how_to_get(self.folder.name)}")
+
+    @cached_property
+    def _inverse_alpha_s(self) -> tuple[np.ndarray, np.ndarray]:
+        info = self._info
+        if "AlphaS_Vals" in info:
+            scales, values = (np.array(info[key], float) for key in ("AlphaS_Qs", "AlphaS_Vals"))
+            return np.log(scales), 1 / values
+        loops = 1 + int(info.get("AlphaS_OrderQCD", info.get("OrderQCD", 0)))
+        return _running(float(info["AlphaS_MZ"]), np.log(float(info.get("MZ", 91.1876))), loops)
+
+    def alpha_s(self, scale: np.ndarray) -> np.ndarray:
+        """The set's strong coupling at each scale in GeV."""
+        return 1 / np.interp(np.log(scale), *self._inverse_alpha_s)
+
+
+def _how_to_get(name: str) -> str:
+    return (
+        f"Get it with `lhapdf install {name}`, or unpack {name}.tar.gz from lhapdf.hepforge.org, "
+        "and put the folder that holds it on LHAPDF_DATA_PATH."
+    )
+
+
+def find_pdf(name: str) -> PdfSet:
+    """The set of this name: on `LHAPDF_DATA_PATH`, in this environment's LHAPDF, or embedded."""
+    listed = filter(None, os.environ.get("LHAPDF_DATA_PATH", "").split(os.pathsep))
+    places = [
+        *map(Path, listed),
+        Path(sys.prefix, "share", "LHAPDF"),
+        Path(__file__).parent / "data",
+    ]
+    for place in places:
+        if (place / name).is_dir():
+            return PdfSet(place / name)
+    raise InputError(f"The PDF set '{name}' is not installed. {_how_to_get(name)}")

@@ -1,0 +1,274 @@
+"""From the unit cube to the momenta of two tagging jets and two decaying bosons.
+
+The forward jet has azimuth 0. The dimensions are: both jets' pT, their Δφ, Δy and mean rapidity;
+both bosons' masses; the pair's mass and rapidity; and three pairs of angles.
+"""
+
+from typing import NamedTuple
+
+import numpy as np
+from numba.extending import register_jitable
+
+from polvbs.amplitudes.parameters import Parameters
+from polvbs.amplitudes.projection import balance_incoming
+from polvbs.amplitudes.rules import HIGGS, W, Z
+from polvbs.core.compiled import kernel
+from polvbs.events.hard_process import Limits, central_system, tagging_jets, within
+from polvbs.events.kinematics import (
+    Four,
+    add,
+    dot,
+    four,
+    from_rest_frame,
+    mass,
+    pt,
+    put,
+    subtract,
+    to_rest_frame,
+    two_body_momentum,
+)
+from polvbs.generate.settings import Generation
+
+DIMENSIONS = 15
+_SOFT_PT = 40.0
+"""Jet pT plus this is sampled logarithmically: the spectrum turns over near the W mass."""
+_EXCHANGE_MASS = 70.0
+"""Softens the forward and backward peaks of the boson scattering angle."""
+
+
+class Peak(NamedTuple):
+    """A density in [low, high]: a Breit-Wigner with weight `share`, and 1/x for the rest."""
+
+    low: float
+    high: float
+    centre: float
+    width: float
+    share: float
+
+
+class Shape(NamedTuple):
+    """Where a process has its peaks, in squared masses, and how its scale is chosen."""
+
+    energy: float
+    first: Peak
+    second: Peak
+    pair: Peak
+    tags: Peak
+    jet_pt: float
+    gap: float
+    jet_eta: float
+    fixed_scale: float
+    """In GeV; or 0 for the tagging jets' √(pT·pT), or −1 for Grossi's scale."""
+
+
+def shape_of(settings: Generation, parameters: Parameters) -> Shape:
+    cuts, most = settings.cuts, float(settings.energy) ** 2
+    full, any_jets = settings.amplitude == "full", settings.process == "semileptonic"
+
+    def peak(
+        pole: tuple[float, float], share: float, least: float = 1, window: bool = False
+    ) -> Peak:
+        centre, width = pole
+        reach = cuts.mass_window * width if window and cuts.mass_window else np.inf
+        low, high = max(centre - reach, least) ** 2, min((centre + reach) ** 2, most)
+        return Peak(float(low), float(high), centre * centre, centre * width, share)
+
+    # One broad peak covers a W and a Z; the sampler finds them within it.
+    either = (parameters.w_mass + parameters.z_mass) / 2, parameters.z_mass - parameters.w_mass
+    share = 0.8 if full else 0.98
+    first = second = peak(parameters.pole(W), share, window=True)
+    pair = peak(parameters.pole(W), 0.1 * (full and settings.process == "wz"))
+    if settings.process == "wz":
+        second = peak(parameters.pole(Z), 0.6 if full else share, cuts.mll or 1, window=True)
+    elif any_jets:
+        second = peak(either, 0.7, cuts.jet_pt * min(cuts.delta_r_jj, 1) * 0.95)
+        pair = peak(parameters.pole(HIGGS), 0.1 * full)
+    # With four jets, the two that are cut on need not be those in the places of the tagging jets.
+    four_jets = settings.leptonic_w == 1 and cuts.decay_jets
+    resonant_tags = four_jets or cuts.mjj < 1.2 * parameters.z_mass
+    return Shape(
+        float(settings.energy),
+        first,
+        second,
+        pair,
+        peak(either, 0.1 * resonant_tags),
+        float(cuts.jet_pt),
+        0.0 if four_jets else float(cuts.delta_eta_jj),
+        float(min(cuts.jet_eta or np.inf, np.log(settings.energy / max(cuts.jet_pt, 0.1)))),
+        float({"jets": 0, "grossi": -1}.get(str(settings.scale), settings.scale)),
+    )
+
+
+@register_jitable
+def _density(peak: Peak, x: float) -> float:
+    resonant = peak.width / (np.pi * ((x - peak.centre) ** 2 + peak.width**2))
+    return peak.share * resonant + (1 - peak.share) / (x * np.log(peak.high / peak.low))
+
+
+@register_jitable
+def _draw(peak: Peak, u: float) -> tuple[float, float]:
+    """A value and the inverse of its density, which is 0 if it falls outside the range."""
+    if u < peak.share:
+        x = peak.centre + peak.width * np.tan(np.pi * (u / peak.share - 0.5))
+    else:
+        x = peak.low * np.exp((u - peak.share) / (1 - peak.share) * np.log(peak.high / peak.low))
+    return (x, 1 / _density(peak, x)) if peak.low <= x <= peak.high else (peak.low, 0.0)
+
+
+@register_jitable
+def _direction(axis: Four, towards: Four, cos: float, azimuth: float) -> Four:
+    """The light-like (1, n̂) at a polar angle to `axis` and an azimuth from `towards`."""
+    size = 1 / np.sqrt(axis[1] ** 2 + axis[2] ** 2 + axis[3] ** 2)
+    z = axis[1] * size, axis[2] * size, axis[3] * size
+    along = towards[1] * z[0] + towards[2] * z[1] + towards[3] * z[2]
+    x = towards[1] - along * z[0], towards[2] - along * z[1], towards[3] - along * z[2]
+    sin = np.sqrt((1 - cos * cos) / (x[0] ** 2 + x[1] ** 2 + x[2] ** 2))
+    a, b = sin * np.cos(azimuth), sin * np.sin(azimuth)
+    return (
+        1.0,
+        cos * z[0] + a * x[0] + b * (z[1] * x[2] - z[2] * x[1]),
+        cos * z[1] + a * x[1] + b * (z[2] * x[0] - z[0] * x[2]),
+        cos * z[2] + a * x[2] + b * (z[0] * x[1] - z[1] * x[0]),
+    )
+
+
+@register_jitable
+def _along_beam(transverse_mass: float, rapidity: float, px: float, py: float) -> Four:
+    grow = np.exp(rapidity)
+    return (
+        0.5 * transverse_mass * (grow + 1 / grow),
+        px,
+        py,
+        0.5 * transverse_mass * (grow - 1 / grow),
+    )
+
+
+@register_jitable
+def _jets(u: np.ndarray, shape: Shape) -> tuple[Four, Four, float, float, float]:
+    """Both jets, their mean rapidity, their gap, and the volume d³p/2E d³p/2E."""
+    low, high = shape.jet_pt + _SOFT_PT, shape.energy / 2 + _SOFT_PT
+    pt1, volume1 = _draw(Peak(low, high, 0.0, 1.0, 0.0), u[0])
+    pt1 -= _SOFT_PT
+    gaps = 2 * shape.jet_eta - shape.gap
+    gap, azimuth = shape.gap + gaps * u[3], 2 * np.pi * u[2]
+    cos, sin = np.cos(azimuth), np.sin(azimuth)
+    # The jets' squared mass is proportional to the second pT, so a resonance is a peak in that.
+    per_pt = 1 / (2 * pt1 * (np.cosh(gap) - cos))
+    tags = shape.tags
+    peak = Peak(low, high, tags.centre * per_pt + _SOFT_PT, tags.width * per_pt, tags.share)
+    pt2, volume2 = _draw(peak, u[1])
+    pt2 -= _SOFT_PT
+    room = 2 * shape.jet_eta - gap
+    middle = room * (u[4] - 0.5)
+    forward = _along_beam(pt1, middle + gap / 2, pt1, 0.0)
+    backward = _along_beam(pt2, middle - gap / 2, pt2 * cos, pt2 * sin)
+    return forward, backward, middle, gap, np.pi**2 * pt1 * volume1 * pt2 * volume2 * gaps * room
+
+
+@register_jitable
+def _point(u: np.ndarray, shape: Shape, momenta: np.ndarray, event: int) -> float:
+    """Fill one event. Returns dx₁ dx₂ dΦ₆ / (2ŝ x₁x₂) for each unit of the cube, in GeV⁶."""
+    forward, backward, middle, gap, volume = _jets(u, shape)
+    square1, volume1 = _draw(shape.first, u[5])
+    square2, volume2 = _draw(shape.second, u[6])
+    masses = np.sqrt(square1), np.sqrt(square2)
+    peak = shape.pair
+    threshold = (masses[0] + masses[1]) ** 2
+    square, volume3 = _draw(Peak(threshold, peak.high, peak.centre, peak.width, peak.share), u[7])
+    spread = 0.25 + 0.1 * gap
+    rapidity = middle + spread * np.log(u[8] / (1 - u[8]))
+    volume *= volume1 * volume2 * volume3 * spread / (2 * u[8] * (1 - u[8]))
+    px, py = -forward[1] - backward[1], -backward[2]
+    pair = _along_beam(np.sqrt(square + px * px + py * py), rapidity, px, py)
+    total = add(pair, add(forward, backward))
+    if not (volume > 0 and total[0] + abs(total[3]) < shape.energy):
+        return 0.0
+
+    # In the pair's rest frame, angles are taken from the boson that the forward quark emits.
+    pair_mass, beam = np.sqrt(square), 0.5 * (total[0] + total[3])
+    emitted = to_rest_frame(subtract((beam, 0.0, 0.0, beam), forward), pair, pair_mass)
+    size = two_body_momentum(pair_mass, masses[0], masses[1])
+    speed = size / np.sqrt(size * size + _EXCHANGE_MASS**2)
+    reach = np.log((1 + speed) / (1 - speed))
+    cos = (1 - 2 / (1 + np.exp(reach * (2 * u[9] - 1)))) / speed
+    volume *= size / pair_mass * reach * (1 - (speed * cos) ** 2) / speed
+    n = _direction(emitted, to_rest_frame(forward, pair, pair_mass), cos, 2 * np.pi * u[10])
+    for index in range(2):
+        half, push = 0.5 * masses[index], size if index == 0 else -size
+        boson = np.sqrt(size * size + masses[index] ** 2), push * n[1], push * n[2], push * n[3]
+        d = _direction(boson, emitted, 2 * u[11 + 2 * index] - 1, 2 * np.pi * u[12 + 2 * index])
+        for child in range(2):
+            away = half if child == 0 else -half
+            p = from_rest_frame((half, away * d[1], away * d[2], away * d[3]), boson, masses[index])
+            put(momenta, event, 2 + 2 * index + child, from_rest_frame(p, pair, pair_mass))
+    put(momenta, event, 6, forward)
+    put(momenta, event, 7, backward)
+    balance_incoming(momenta, event)
+    # (2π)⁴ from momentum conservation, (2π)⁻⁹ from three bodies, (2π)⁻³ from three masses and
+    # (8π)⁻³ from three decays.
+    constants = (2 * np.pi) ** -8 * (8 * np.pi) ** -3
+    return constants * volume / dot(total, total) ** 2
+
+
+@register_jitable
+def _likeness(shape: Shape, momenta: np.ndarray, event: int, order: np.ndarray) -> float:
+    """How well the particles in this order fit the peaks that the places are sampled for."""
+    first = add(four(momenta, event, order[2]), four(momenta, event, order[3]))
+    second = add(four(momenta, event, order[4]), four(momenta, event, order[5]))
+    tags = dot(four(momenta, event, order[6]), four(momenta, event, order[7]))
+    square = dot(add(first, second), add(first, second))
+    bosons = _density(shape.first, dot(first, first)) * _density(shape.second, dot(second, second))
+    return bosons * tags * square * _density(shape.pair, square)
+
+
+class Points(NamedTuple):
+    """The points that pass the cuts."""
+
+    passed: np.ndarray
+    """Their positions among those tried."""
+    momenta: np.ndarray
+    x: np.ndarray
+    """Shape (points, 2): the incoming partons' momentum fractions."""
+    scale: np.ndarray
+    volume: np.ndarray
+    share: np.ndarray
+    """The part of the final state's cross section that is this order's, and not a rival's."""
+
+
+@kernel
+def map_points(
+    cube: np.ndarray,
+    which: np.ndarray,
+    shape: Shape,
+    limits: Limits,
+    pdg: np.ndarray,
+    rivals: np.ndarray,
+) -> Points:
+    """Map points of the cube. Point i has the flavours `pdg[which[i]]`, for the cuts."""
+    size, count, own_order = len(cube), 0, np.arange(8)
+    passed, momenta, x = np.empty(size, np.int64), np.empty((size, 8, 4)), np.empty((size, 2))
+    scale, volume, share = np.empty(size), np.empty(size), np.ones(size)
+    for trial in range(size):
+        volume[count] = _point(cube[trial], shape, momenta, count)
+        ids = pdg[which[trial]]
+        if not (0 < volume[count] < np.inf and within(momenta, count, ids, limits)):
+            continue
+        passed[count], scale[count] = trial, shape.fixed_scale
+        for beam in range(2):
+            x[count, beam] = 2 * momenta[count, beam, 0] / shape.energy
+        if shape.fixed_scale == 0:
+            a, b = tagging_jets(momenta, count, ids)
+            scale[count] = np.sqrt(pt(four(momenta, count, a)) * pt(four(momenta, count, b)))
+        elif shape.fixed_scale < 0:
+            scale[count] = mass(central_system(momenta, count, ids)) / np.sqrt(2)
+        others = 0.0
+        for rival in range(rivals.shape[1]):
+            if rivals[which[trial], rival, 0] < 0:
+                break
+            others += _likeness(shape, momenta, count, rivals[which[trial], rival])
+        if others:
+            share[count] = 1 / (1 + others / _likeness(shape, momenta, count, own_order))
+        count += 1
+    return Points(
+        passed[:count], momenta[:count], x[:count], scale[:count], volume[:count], share[:count]
+    )

@@ -1,0 +1,135 @@
+"""What to generate, and the cuts that each process needs."""
+
+from typing import Annotated, Any, Literal
+
+from pydantic import Field, model_validator
+
+from polvbs.amplitudes.parameters import Parameters
+from polvbs.core.settings import Settings
+from polvbs.events.cuts import Cuts
+from polvbs.events.table import Amplitude, Order, Polarisation
+
+ProcessName = Literal["ssww", "semileptonic_ssww", "semileptonic", "wz"]
+
+_JETS = {"jet_pt": 20, "jet_eta": 5.2, "mjj": 300, "delta_eta_jj": 2}
+_LEPTONS = {"lepton_pt": 15, "lepton_eta": 2.6}
+DEFAULT_CUTS: dict[str, dict[str, float]] = {
+    "ssww": _JETS | _LEPTONS,
+    "semileptonic_ssww": _JETS | _LEPTONS,
+    "semileptonic": _JETS | _LEPTONS | {"delta_r_jj": 0.2},
+    "wz": _JETS | {"mll": 12},
+}
+MASS_WINDOW = 15
+
+
+class Generation(Settings):
+    """Events that polvbs generates, at tree level."""
+
+    process: ProcessName = "ssww"
+    """ssww: W±W±jj → ℓνℓνjj. semileptonic_ssww: W±W±jj → ℓν + 4 quarks. semileptonic: ℓν + 4
+    jets from all diagrams. wz: WZjj → ℓνℓℓjj."""
+    events: int = Field(1_000_000, ge=1, le=1_000_000_000)
+    """How many events to keep."""
+    energy: float = Field(14_000, ge=1_000, le=200_000)
+    """The proton-proton collision energy in GeV."""
+    order: Order = "ew"
+    """ew is α⁶, qcd is α⁴αs², all is the square of their sum; or only their interference."""
+    amplitude: Amplitude = "projected"
+    """projected: resonant diagrams, projected on shell. resonant: the same off shell, as in
+    MadGraph's decay chains. full: every diagram (the default for wz)."""
+    polarisation: Polarisation | None = Field(None, examples=["LL"])
+    """Draw events of only this polarisation: LL, LT or TT, or L or T for one leptonic W."""
+    unweighted: bool = False
+    """Give all events the same weight, which takes longer."""
+    charge: Literal["both", "plus", "minus"] = "both"
+    """The charge of the leptonic W."""
+    leptons: tuple[Literal["e", "mu", "e e", "e mu", "mu e", "mu mu"], ...] | None = Field(
+        None, min_length=1, examples=[["e mu"]]
+    )
+    """Channels, each with a flavour for each leptonic boson, W before Z. By default, all."""
+    pdf: str = "NNPDF31_nnlo_as_0118_luxqed"
+    """The embedded set, or any LHAPDF set on LHAPDF_DATA_PATH."""
+    scale: Literal["jets", "grossi"] | Annotated[float, Field(ge=1)] = "jets"
+    """The factorisation and renormalisation scale: a number, jets for √(pT·pT) of the tagging
+    jets, or grossi for the mass of all other particles over √2."""
+    kappa_v: tuple[float, ...] = Field((), max_length=100, examples=[[0.8, 1.2]])
+    """Add a weight for each of these Higgs couplings to W and Z."""
+    scale_weights: bool = False
+    """Add weights for half and twice each scale."""
+    pdf_weights: bool = False
+    """Add a weight for each member of the PDF set."""
+    param_card: str | None = Field(None, examples=["param_card.dat"])
+    """A MadGraph param card, instead of [generate.parameters]."""
+    parameters: Parameters = Parameters()
+    cuts: Cuts = Cuts()
+    """A cut that is left out keeps the default of the process."""
+
+    @model_validator(mode="before")
+    @classmethod
+    def _defaults_of_process(cls, given: Any) -> Any:
+        if not isinstance(given, dict):
+            return given
+        process = str(given.get("process", "ssww"))
+        values = {"amplitude": "full" if process == "wz" else "projected", "cuts": {}} | given
+        if isinstance(values["cuts"], dict):
+            window = {"mass_window": MASS_WINDOW} if values["amplitude"] == "resonant" else {}
+            values["cuts"] = DEFAULT_CUTS.get(process, {}) | window | values["cuts"]
+        return values
+
+    @property
+    def leptonic_w(self) -> int:
+        """The number of W bosons whose polarisation is split."""
+        return {"ssww": 2, "wz": 0}.get(self.process, 1)
+
+    @model_validator(mode="after")
+    def _choices_fit_together(self) -> "Generation":
+        bosons = 1 if self.leptonic_w == 1 else 2
+        if any(len(channel.split()) != bosons for channel in self.leptons or ()):
+            example = "'e mu'" if bosons == 2 else "'mu'"
+            raise ValueError(f"leptons: a channel of {self.process} is written like {example}")
+        if self.polarisation and len(self.polarisation) != self.leptonic_w:
+            raise ValueError(f"{self.process} has no polarisation {self.polarisation}")
+        if self.polarisation and self.amplitude == "full":
+            raise ValueError(
+                "only resonant diagrams have a polarisation; use amplitude 'projected'"
+            )
+        if self.process == "semileptonic_ssww" and self.amplitude == "full":
+            raise ValueError(
+                "same-sign WW is defined by its resonant diagrams; for every diagram use the "
+                "process 'semileptonic'"
+            )
+        if self.param_card and self.parameters != Parameters():
+            raise ValueError("give either param_card or parameters, not both")
+        return self
+
+    @model_validator(mode="after")
+    def _cuts_are_usable(self) -> "Generation":
+        cuts, has_photon_poles = self.cuts, self.process in ("wz", "semileptonic")
+        jets_apart = cuts.delta_r_jj or (self.process == "wz" and (cuts.mjj or cuts.delta_eta_jj))
+        problems = {
+            "the cross section diverges for a jet along the beam; set cuts.jet_pt above 0": (
+                has_photon_poles and not cuts.jet_pt
+            ),
+            "the cross section diverges for two collinear jets; set cuts.delta_r_jj above 0": (
+                has_photon_poles and not jets_apart
+            ),
+            "the cross section diverges for a photon's collinear leptons; set cuts.mll above 0": (
+                self.process == "wz" and self.amplitude == "full" and not cuts.mll
+            ),
+            "with all diagrams no quark is known to come from a decay; set cuts.decay_jets": (
+                self.process == "semileptonic" and not cuts.decay_jets
+            ),
+            "off-shell resonant diagrams grow without bound; give a finite cuts.mass_window": (
+                self.amplitude == "resonant" and not cuts.mass_window
+            ),
+            "no phase space is left: cuts.delta_eta_jj is at least twice cuts.jet_eta": (
+                cuts.delta_eta_jj >= 2 * (cuts.jet_eta or float("inf"))
+            ),
+            "no phase space is left: the cuts need more than the collision energy": (
+                max(cuts.mjj, 2 * cuts.jet_pt) + cuts.lepton_pt + cuts.missing_pt >= self.energy
+            ),
+        }
+        for problem, found in problems.items():
+            if found:
+                raise ValueError(problem)
+        return self

@@ -1,0 +1,81 @@
+"""The named weights of generated events: polarisation states, κV, scales and PDF members."""
+
+from collections.abc import Iterator
+from itertools import product
+
+import numpy as np
+
+from polvbs.events.frames import FRAMES
+from polvbs.events.kinematics import pt
+from polvbs.generate.integrand import Amplitudes, Evaluation, Integrand
+from polvbs.generate.pdf import Grid, luminosity
+
+_STATES = {
+    1: ("0", "m", "p", "T"),
+    2: (*map("".join, product("0mp", repeat=2)), "0T", "T0", "TT"),
+}
+Named = Iterator[tuple[str, np.ndarray]]
+
+
+def state_weights(integrand: Integrand, result: Evaluation, scale: np.ndarray) -> Named:
+    """The resonant weight, and that of each polarisation state in each frame.
+
+    `scale` is the weight for each unit of a squared amplitude. With two leptons, the first letter
+    of a state is for the W of the harder one.
+    """
+    settings, points, amplitudes = integrand.settings, result.points, integrand.amplitudes
+    if settings.polarisation or not settings.leptonic_w:
+        return
+    if settings.amplitude == "full":
+        yield "projected", scale * result.squares.resonant
+    states, scale = _STATES[settings.leptonic_w], scale * amplitudes.resonant_share(points)
+    mirrored = [states.index(state[::-1]) for state in states]
+    second_harder = pt(points.momenta[:, 4].T) > pt(points.momenta[:, 2].T)
+    for frame in FRAMES:
+        squares = amplitudes.resonant.squared(
+            result.which, points.momenta, result.alpha_s, states, frame
+        )
+        weights = (squares * scale[:, None]).astype(np.float32).T
+        for state, own, other in zip(states, weights, mirrored, strict=True):
+            yield f"{frame}_{state}", np.where(second_harder, weights[other], own)
+
+
+class Variations:
+    """The weights that the settings ask for, as alternatives to the nominal one."""
+
+    def __init__(self, integrand: Integrand) -> None:
+        settings, self._integrand = integrand.settings, integrand
+        self._couplings = {
+            f"kappa_v_{kappa:g}": Amplitudes(
+                settings,
+                integrand.parameters.model_copy(update={"kappa_v": kappa}),
+                integrand.flavours,
+                integrand.frame,
+            )
+            for kappa in settings.kappa_v
+        }
+        members = integrand.pdf.error_members() if settings.pdf_weights else ()
+        self._grids = {f"pdf_{member}": integrand.pdf.grid(member) for member in members}
+
+    def __call__(self, result: Evaluation, incoming: np.ndarray, scale: np.ndarray) -> Named:
+        """For events whose incoming partons are `incoming` (events, 2)."""
+        integrand, points, which = self._integrand, result.points, result.which
+        for name, amplitudes in self._couplings.items():
+            yield name, scale * amplitudes.squares(which, points, result.alpha_s).total
+        if not (self._grids or integrand.settings.scale_weights):
+            return
+
+        def partons(grid: Grid, factor: float) -> np.ndarray:
+            return luminosity(grid, points.x, factor * points.scale, incoming[:, None].copy())[:, 0]
+
+        scale = scale / partons(integrand.grid, 1)
+        for name, grid in self._grids.items():
+            yield name, scale * result.squares.total * partons(grid, 1)
+        for mur in (0.5, 1, 2) if integrand.settings.scale_weights else ():
+            square = result.squares.total
+            if mur != 1 and integrand.settings.order != "ew":
+                alpha_s = integrand.pdf.alpha_s(mur * points.scale)
+                square = integrand.amplitudes.squares(which, points, alpha_s).total
+            for muf in (0.5, 1, 2):
+                if (mur, muf) != (1, 1):
+                    yield f"mur_{mur}_muf_{muf}", scale * square * partons(integrand.grid, muf)
