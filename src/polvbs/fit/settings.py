@@ -45,5 +45,5 @@ class Fit(Settings):
     simulation_uncertainty: bool = True
     """Whether each bin carries the uncertainty from the finite number of simulated events."""
     bins: int = Field(default=20, ge=2, le=MOST_BINS)
-    """Most bins for each variable. Bins with too few expected or simulated events are merged."""
+    """Most bins for each variable. There are fewer if the events cannot fill them."""
     boundaries: FixedBins = FixedBins()

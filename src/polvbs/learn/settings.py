@@ -14,7 +14,7 @@ class Training(Settings):
     """Units in each hidden layer."""
     depth: int = Field(default=4, ge=1, le=16)
     """Hidden layers."""
-    steps: int = Field(default=6000, ge=1)
+    steps: int = Field(default=4000, ge=1)
     """Most optimiser steps for each network."""
     epochs: int = Field(default=30, ge=1)
     """Most passes over the training events, which ends a small sample's training sooner."""

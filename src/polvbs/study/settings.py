@@ -29,7 +29,7 @@ class Study(Settings):
     """Decides all random numbers: the same seed gives the same result."""
     frame: Frame = "ww"
     """The frame in which polarisation is defined."""
-    generate: Generation = Field(default_factory=Generation)
+    generate: Generation = Field(default_factory=lambda: Generation.model_validate({}))
     samples: tuple[Source, ...] = ()
     detector: Detector = Detector()
     selection: Selection = Selection()

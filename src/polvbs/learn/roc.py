@@ -1,0 +1,32 @@
+"""The ROC curve of weighted events, each of which may be part signal and part background."""
+
+import numpy as np
+
+from polvbs.core.settings import Settings
+
+_POINTS = 101
+
+
+class Roc(Settings):
+    """How well a score separates signal from background."""
+
+    auc: float
+    signal_efficiency: tuple[float, ...]
+    background_efficiency: tuple[float, ...]
+
+
+def roc(score: np.ndarray, signal: np.ndarray, background: np.ndarray) -> Roc:
+    """The curve for cuts that keep high scores. Equal scores count half each way in the area."""
+    _, rank = np.unique(-score, return_inverse=True)
+    kept, leaked = (
+        np.concatenate([[0], np.cumsum(np.bincount(rank, weights))]) / weights.sum()
+        for weights in (signal, background)
+    )
+    # Points evenly along the curve, which only negative weights can make turn back.
+    path = np.maximum.accumulate(kept + leaked)
+    points = np.searchsorted(path, np.linspace(0, 2, _POINTS)).clip(max=len(path) - 1)
+    return Roc(
+        auc=float(np.trapezoid(kept, leaked)),
+        signal_efficiency=tuple(kept[points].round(5)),
+        background_efficiency=tuple(leaked[points].round(5)),
+    )

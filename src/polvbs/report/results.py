@@ -1,0 +1,85 @@
+"""The record of a study's results, and its JSON file."""
+
+import json
+from typing import Any
+
+from pydantic import Field
+
+from polvbs.core.settings import Settings
+from polvbs.core.storage import stamp
+from polvbs.events.frames import Frame
+from polvbs.fit.inference import Measurement
+from polvbs.learn.roc import Roc
+
+FORMAT_VERSION = 1
+
+
+class CutFlowRow(Settings):
+    """What is left after a cut."""
+
+    cut: str
+    simulated: int
+    expected: dict[str, float]
+    """Each part's events at the study's luminosity."""
+    data: int | None
+    """Recorded events, if the study has any."""
+
+
+class Shapes(Settings):
+    """Histograms of one variable, each with a sum of 1. The outer bins hold the overflow."""
+
+    edges: tuple[float, ...]
+    shares: dict[str, tuple[float, ...]]
+    errors: dict[str, tuple[float, ...]]
+
+
+class Overtraining(Settings):
+    """The tagger on the events that it learnt from, beside those that it never saw."""
+
+    training_auc: float
+    train: Shapes
+    test: Shapes
+
+
+class Results(Settings):
+    """All that a fit finds. A whole study adds the fields from `cut_flow` on."""
+
+    title: str
+    frame: Frame
+    luminosity: float
+    """In 1/fb."""
+    energy: float | None
+    """The collision energy in GeV."""
+    yields: dict[str, float]
+    """Each part's expected events after the selection."""
+    uncertainties: tuple[str, ...]
+    omitted: tuple[str, ...]
+    """What the result leaves out."""
+    notes: tuple[str, ...]
+    measurements: dict[str, Measurement]
+    """By method, as are `roc`, `auc` and `significance`."""
+    roc: dict[str, Roc]
+    cut_flow: tuple[CutFlowRow, ...] = ()
+    distributions: dict[str, Shapes] = Field(default_factory=dict)
+    overtraining: Overtraining | None = None
+    study: dict[str, Any] | None = None
+    """Every setting, defaults included."""
+
+    @property
+    def auc(self) -> dict[str, float]:
+        """The area under each method's ROC curve, for LL against LT + TT."""
+        return {method: curve.auc for method, curve in self.roc.items()}
+
+    @property
+    def significance(self) -> dict[str, float]:
+        """The expected significance of LL, in standard deviations."""
+        return {method: found.significance for method, found in self.measurements.items()}
+
+    def to_json(self) -> str:
+        """The text of `results.json`."""
+        headline = {"auc": self.auc, "significance": self.significance}
+        record = stamp("results", FORMAT_VERSION) | headline | self.model_dump(mode="json")
+        return json.dumps(record, indent=2, allow_nan=False) + "\n"
+
+    def __repr__(self) -> str:
+        return f"<Results: auc {self.auc}, significance {self.significance}>"

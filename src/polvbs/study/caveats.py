@@ -1,0 +1,91 @@
+"""What a reader must know of a result, in words."""
+
+from collections.abc import Collection, Iterator, Sequence
+
+from polvbs.detector.settings import Detector
+from polvbs.events.cuts import Cuts
+from polvbs.events.selection import Selection
+from polvbs.events.table import Sample
+from polvbs.fit.settings import Fit
+
+# A jet can be measured harder than its parton, so generation must reach below the selection.
+_JET_MARGIN = 0.8
+_JET_RADIUS = 0.4
+# Beyond this many widths lie under 1% of the pairs of W bosons.
+_WIDE_WINDOW = 64
+
+
+def biting_cuts(cuts: Cuts, selection: Selection) -> list[str]:
+    """The cuts at generation that remove events which the selection would keep."""
+    c, s, endless = cuts, selection, float("inf")
+    lepton_eta, jet_eta, window = (v or endless for v in (c.lepton_eta, c.jet_eta, c.mass_window))
+    bites = {
+        f"lepton pT > {c.lepton_pt:g} GeV": c.lepton_pt > s.lepton_pt,
+        f"lepton |η| < {lepton_eta:g}": lepton_eta < s.lepton_eta,
+        f"missing pT > {c.missing_pt:g} GeV": c.missing_pt > s.missing_pt / 2,
+        f"jet pT > {c.jet_pt:g} GeV": c.jet_pt > _JET_MARGIN * s.jet_pt,
+        f"jet |η| < {jet_eta:g}": jet_eta < s.jet_eta,
+        f"mjj > {c.mjj:g} GeV": c.mjj > _JET_MARGIN * s.mjj,
+        f"|Δηjj| > {c.delta_eta_jj:g}": c.delta_eta_jj > s.delta_eta_jj,
+        "jets in opposite hemispheres": c.opposite_hemispheres,
+        f"ΔRjj > {c.delta_r_jj:g}": c.delta_r_jj > max(_JET_RADIUS, s.delta_eta_jj),
+        f"ΔRjl > {c.delta_r_jl:g}": c.delta_r_jl > _JET_RADIUS,
+        f"ΔRll > {c.delta_r_ll:g}": c.delta_r_ll > 0.1,
+        f"W masses within {window:g} widths": window < _WIDE_WINDOW,
+    }
+    return [text for text, present in bites.items() if present]
+
+
+def sample_notes(samples: Sequence[tuple[str, Sample]], selection: Selection | None) -> list[str]:
+    """The samples' own notes and their cuts that bite, each once, with whom it concerns."""
+    concerned: dict[str, list[str]] = {}
+    for name, sample in samples:
+        notes = list(sample.notes)
+        if selection and sample.cuts and (bites := biting_cuts(sample.cuts, selection)):
+            notes.append(
+                "Cuts at generation remove events that the selection would keep, so the yields "
+                f"are too low and the shapes may differ: {'; '.join(bites)}."
+            )
+        if sample.is_data:
+            notes.append("Data stay blind: they are counted in a study's cut flow, but not fitted.")
+        for note in notes:
+            concerned.setdefault(note, []).append(name)
+    return [f"{', '.join(names)}: {note}" for note, names in concerned.items()]
+
+
+def uncertainties(
+    settings: Fit, parts: Collection[str], variations: Collection[str]
+) -> Iterator[str]:
+    """What the fit includes."""
+    yield "Poisson statistics of the expected data."
+    if settings.lt_tt_uncertainty == "free":
+        yield "The rates of LT and TT are each free."
+    else:
+        yield f"{100 * settings.lt_tt_uncertainty:g}% on the rate of LT + TT."
+    if settings.ll_uncertainty:
+        yield f"{100 * settings.ll_uncertainty:g}% on the rate of LL."
+    if settings.luminosity_uncertainty:
+        yield f"{100 * settings.luminosity_uncertainty:g}% on the luminosity."
+    if settings.simulation_uncertainty:
+        yield "The finite number of simulated events, in each bin."
+    for name in variations:
+        yield f"The variation '{name}', in shape and rate."
+    if "interference" in parts:
+        yield "The interference between polarisations is held at its prediction."
+
+
+def omissions(settings: Fit, parts: Collection[str], detector: Detector | None) -> Iterator[str]:
+    """What the result leaves out. `detector` is the response that polvbs applied, if known."""
+    yield "All backgrounds: QCD-induced WW, WZ, non-prompt leptons and others."
+    yield "Every theory and detector uncertainty that is not listed as in the fit."
+    if "interference" not in parts:
+        yield "The interference between polarisations, which these samples do not hold."
+    if "nonresonant" not in parts:
+        yield "Diagrams without two resonant W bosons."
+    if not settings.simulation_uncertainty:
+        yield "The finite number of simulated events, as an uncertainty in the fit."
+    if detector and detector.response == "none":
+        yield "All radiation and detector effects: the objects are the partons themselves."
+    elif detector:
+        yield "Pile-up, triggers and τ decays. Radiation and the detector are parametrised."
+    yield "Higher-order corrections, unless the samples hold them."

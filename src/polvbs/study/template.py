@@ -1,0 +1,93 @@
+"""The commented study file that `polvbs init` writes, made from the settings themselves."""
+
+import json
+import textwrap
+from collections.abc import Iterator
+from pathlib import Path
+from typing import Any, Literal, get_args, get_origin
+
+from pydantic_core import to_jsonable_python
+
+from polvbs.core.errors import InputError
+from polvbs.core.settings import Settings
+from polvbs.core.storage import atomic_path
+from polvbs.io.settings import Source
+from polvbs.study.loading import load_study
+
+_GUIDE = (
+    "Run it with `polvbs run FILE`. A line with one # shows a key and its default or an example; "
+    "remove the # to set it."
+)
+_SAMPLES_GUIDE = (
+    "To use your own files instead of generating, give one [[samples]] table for an unpolarised "
+    "sample, or one each for LL, LT and TT. Only `files` is always needed. For an ntuple, "
+    "`polvbs inspect` prints a column map to start from."
+)
+
+
+def _comment(text: str | None) -> list[str]:
+    return textwrap.wrap(
+        " ".join((text or "").split()), 99, initial_indent="## ", subsequent_indent="## "
+    )
+
+
+def _toml(value: Any) -> str:
+    if isinstance(value, dict):
+        pairs = (f"{key} = {_toml(inner)}" for key, inner in value.items() if inner is not None)
+        return f"{{ {', '.join(pairs)} }}"
+    return json.dumps(value, ensure_ascii=False)
+
+
+def _choices(annotation: Any) -> list[Any]:
+    if get_origin(annotation) is Literal:
+        return list(get_args(annotation))
+    return [choice for inner in get_args(annotation) for choice in _choices(inner)]
+
+
+def _keys(
+    kind: type[Settings], values: dict[str, Any], live: tuple[str, ...] = ()
+) -> Iterator[str]:
+    """Each key that has a value, or an example, under its description."""
+    for key, value in values.items():
+        field = kind.model_fields[key]
+        description, choices = field.description or "", _choices(field.annotation)
+        if len(choices) > 1 and not all(str(choice) in description for choice in choices):
+            description += f" Choices: {', '.join(map(_toml, choices))}."
+        if value not in (None, {}, ()):
+            yield from _comment(description)
+            yield f"{'' if key in live else '# '}{key} = {_toml(to_jsonable_python(value))}"
+        elif examples := field.examples or choices:
+            yield from _comment(description)
+            yield f"# {key} = {_toml(examples[0])}  # an example"
+        elif description:
+            yield from _comment(f"{key}: {description}")
+
+
+def _tables(settings: Settings, name: str) -> Iterator[str]:
+    """A table's own keys, then the tables within it."""
+    inner = {key: value for key, value in settings if isinstance(value, Settings)}
+    own = {key: value for key, value in settings if key not in (*inner, "samples")}
+    yield from _keys(type(settings), own, live=("format_version", "preset"))
+    for key, table in inner.items():
+        description = type(settings).model_fields[key].description or type(table).__doc__
+        yield from ("", *_comment(description), f"[{name}{key}]")
+        yield from _tables(table, f"{name}{key}.")
+
+
+def study_text(preset: str | None = None) -> str:
+    """A study file that shows every key, and sets only its format version and the preset."""
+    study = load_study(None, preset)
+    source = Source(files=("events.lhe.gz",))
+    lines = [*_comment(f"{type(study).__doc__} {_GUIDE}"), "", *_tables(study, "")]
+    lines += ["", *_comment(_SAMPLES_GUIDE), "# [[samples]]", *_keys(Source, dict(source))]
+    return "\n".join(lines) + "\n"
+
+
+def init_study(path: Path | str = "study.toml", preset: str | None = None) -> None:
+    """Write a commented study file. It never replaces a file."""
+    path = Path(path)
+    if path.exists() or path.is_symlink():
+        raise InputError(f"{path} already exists; name another file.")
+    text = study_text(preset)
+    with atomic_path(path) as partial:
+        partial.write_text(text, encoding="utf-8")

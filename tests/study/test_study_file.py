@@ -1,0 +1,64 @@
+import re
+
+import pytest
+
+from polvbs.core.errors import InputError
+from polvbs.study.loading import load_study
+from polvbs.study.settings import Study
+from polvbs.study.template import study_text
+
+
+def test_a_file_wins_over_its_preset_key_by_key(study_file):
+    path = study_file("[fit]", "ll_uncertainty = 0.1")
+    study = load_study(path, "lee2018")
+    assert (study.fit.ll_uncertainty, study.fit.lt_tt_uncertainty) == (0.1, 0.05)
+    assert study.folder == path.parent
+    assert load_study(path).fit.lt_tt_uncertainty == "free"
+    assert load_study(study_file('preset = "lee2018"')).fit == load_study(None, "lee2018").fit
+
+
+@pytest.mark.parametrize(
+    ("text", "message"),
+    [
+        ("[selection]\nmjjj = 3", "unknown key 'selection.mjjj'.*'selection.mjj'"),
+        ("luminosity = 300", "unknown key 'luminosity'.*'fit.luminosity'"),
+        ('frame = "WW"', "'WW' for 'frame'.*'ww'"),
+        ("[fit]\nll_uncertainty = 5", "5 for 'fit.ll_uncertainty'"),
+        ("[fit]\nluminosity = nan", "'fit.luminosity'"),
+        ("[fit.boundaries]\ntagger = [0.2, 0.1]", "'fit.boundaries.tagger'.*must rise"),
+        ('preset = "lee"', "Unknown preset 'lee'; the nearest is 'lee2018'"),
+        ("format_version = 2\nnew_key = 1", "Upgrade polvbs"),
+        ("seed = 1\nframe = ww", "line 2"),
+        ("[[samples]]\nname = 'a'", r"samples\[1\].files' is missing"),
+    ],
+)
+def test_mistakes_are_named(study_file, text, message):
+    with pytest.raises(InputError, match=message):
+        load_study(study_file(text))
+
+
+def test_a_file_saved_by_windows_is_the_same_study(tmp_path):
+    path = tmp_path / "study.toml"
+    path.write_bytes('title = "é"\r\n[selection]\r\nmjj = 1500\r\n'.encode("utf-8-sig"))
+    study = load_study(path)
+    assert (study.title, study.selection.mjj) == ("é", 1500)
+
+
+@pytest.mark.parametrize("preset", [None, "lee2018"])
+def test_init_shows_the_values_in_force(study_file, preset):
+    text, expected = study_text(preset), load_study(None, preset).model_dump()
+    assert load_study(study_file(text)).model_dump() == expected
+    own = text.partition("# [[samples]]")[0]
+    uncommented = re.sub(r"^# (?!.*an example$)", "", own, flags=re.MULTILINE)
+    assert "\nluminosity = 3000" in uncommented
+    assert load_study(study_file(uncommented)).model_dump() == expected
+
+
+def test_init_leaves_room_for_a_preset_and_never_overwrites(cli, tmp_path):
+    path = tmp_path / "study.toml"
+    assert cli("init", path)[0] == 0
+    assert load_study(path, "lee2018").fit != Study().fit
+    path.write_text("mine")
+    status, _, error = cli("init", path)
+    assert (status, path.read_text()) == (2, "mine")
+    assert "already exists" in error
