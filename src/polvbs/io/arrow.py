@@ -36,3 +36,14 @@ def from_arrow(array: pa.Array | pa.ChunkedArray) -> ak.Array:
 def to_arrow(data: ak.Array) -> pa.Table:
     """A table with one column for each field."""
     return ak.to_arrow_table(data, extensionarray=False, emptyarray_to=np.float64)
+
+
+def leaves(name: str, kind: pa.DataType, in_list: str = "") -> list[tuple[str, pa.DataType]]:
+    """The dotted name and the type of each innermost field of a column."""
+    if isinstance(kind, pa.BaseExtensionType):
+        return leaves(name, kind.storage_type, in_list)
+    if isinstance(kind, pa.StructType):
+        return [leaf for f in kind for leaf in leaves(f"{name}.{f.name}", f.type, in_list)]
+    if isinstance(kind, pa.ListType | pa.LargeListType | pa.FixedSizeListType):
+        return leaves(name + in_list, kind.value_type, in_list)
+    return [(name, kind)]

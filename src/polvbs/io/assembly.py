@@ -7,7 +7,7 @@ from typing import Any, TypeVar
 import awkward as ak
 import numpy as np
 
-from polvbs.events.table import file_column
+from polvbs.events.table import Events, file_column
 
 Item = TypeVar("Item")
 
@@ -46,3 +46,13 @@ def marking_last(items: Iterable[Item]) -> Iterator[tuple[Item, bool]]:
         held.append(item)
     if held:
         yield held.pop(), True
+
+
+def noted(events: Events, *notes: str) -> Events:
+    """`events` with more notes on its sample."""
+    return events.with_sample(notes=tuple(dict.fromkeys((*events.sample.notes, *notes))))
+
+
+def leaf_names(data: ak.Array) -> list[str]:
+    """The columns, with those that have fields as `column.field`."""
+    return [f"{n}.{f}" if f else n for n in data.fields for f in data[n].fields or [None]]

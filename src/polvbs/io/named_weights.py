@@ -1,19 +1,75 @@
-"""Named weights to columns: the parts of the weight, and the `weights` record."""
+"""Named weights to columns, and other generators' polarisation weights to parts of the weight."""
 
+import re
+from collections import defaultdict
 from collections.abc import Mapping
+from dataclasses import dataclass, field
+from itertools import product
 from typing import Any
 
 import numpy as np
 
-from polvbs.events.table import PARTS, Sample
+from polvbs.events.frames import Frame
+from polvbs.events.table import PARTS, Events
 from polvbs.io.assembly import records
 
+# CMS's software spells + and − as p and m, and Pythia turns MadSpin's colons into points.
+_SHERPA = re.compile(r"PolWeight_(Lab|COM|PPFr)\.W[-+pm]\.([-+pm0Tt])(?:_W[-+pm]\.([-+pm0Tt]))?$")
+_MADSPIN = re.compile(r"ms_pol()_-?24[:.]([-+0T])(?:_-?24[:.]([-+0T]))?$")
+_FRAMES: dict[str, Frame | None] = {"COM": "ww", "PPFr": "partonic", "Lab": "lab", "": None}
+_TRANSVERSE = ("T", "t", "+-")
+"""The coherent sum, the incoherent one, and its two terms: the first that is there is used."""
 
-def weight_columns(
-    weight: np.ndarray, named: Mapping[str, np.ndarray], sample: Sample
-) -> tuple[dict[str, Any], Sample]:
-    """The columns that named weights give, and the sample with the frame of its parts."""
-    columns: dict[str, Any] = {f"w_{p}": named[f"w_{p}"] for p in PARTS if f"w_{p}" in named}
-    if rest := {name: values for name, values in named.items() if name not in columns}:
-        columns["weights"] = records(rest)
-    return columns, sample
+
+@dataclass
+class WeightNames:
+    """Gives every chunk of a file the named weights of its first."""
+
+    kept: list[str] | None = None
+    late: set[str] = field(default_factory=set)
+
+    def columns(self, named: Mapping[str, np.ndarray], count: int) -> dict[str, Any]:
+        """The parts of the weight that polvbs wrote, and the record `weights` of all others."""
+        self.kept = list(named) if self.kept is None else self.kept
+        self.late |= named.keys() - set(self.kept)
+        rest = {n: named[n] if n in named else np.full(count, np.nan) for n in self.kept}
+        parts = {f"w_{part}": rest.pop(f"w_{part}") for part in PARTS if f"w_{part}" in rest}
+        return parts | ({"weights": records(rest)} if rest else {})
+
+    def notes(self) -> list[str]:
+        names = ", ".join(sorted(self.late)[:5])
+        return [f"Weights that the first events lack are left out: {names}."] if names else []
+
+
+def _parts(states: Mapping[str, list[str]]) -> dict[str, list[str]]:
+    """The weights that add up to each part, from those of each state such as `0T`."""
+    for letters in _TRANSVERSE:
+        parts: dict[str, list[str]] = defaultdict(list)
+        wanted = ["".join(s) for s in product("0" + letters, repeat=len(next(iter(states))))]
+        for state in wanted:
+            part = "".join(sorted("L" if letter == "0" else "T" for letter in state))
+            parts[part] += states.get(state, [])
+        if all(state in states for state in wanted):
+            return parts
+    return {}
+
+
+def with_polarisation_parts(events: Events, frame: Frame | None) -> Events:
+    """Split the weight by Sherpa's or MadSpin's weights, in `frame` if the file has it."""
+    if events.parts or "weights" not in events:
+        return events
+    found: dict[Frame | None, dict[str, list[str]]] = defaultdict(lambda: defaultdict(list))
+    for name in events["weights"].fields:
+        if match := _SHERPA.search(name) or _MADSPIN.search(name):
+            state = (match[2] + (match[3] or "")).replace("p", "+").replace("m", "-")
+            found[_FRAMES[match[1]]][state].append(name)
+    for choice in (frame, None) if frame else _FRAMES.values():
+        if choice in found and (parts := _parts(found[choice])):
+            # A sample of both charges has each charge's weights only in its own events.
+            columns = {
+                f"w_{part}": np.nansum([np.asarray(events["weights"][n]) for n in names], axis=0)
+                for part, names in parts.items()
+            }
+            columns["w_interference"] = events.column("weight") - sum(columns.values())
+            return events.with_columns(**columns).with_sample(frame=choice or events.sample.frame)
+    return events

@@ -10,6 +10,7 @@ import numpy as np
 from polvbs.core.errors import InputError
 from polvbs.events.table import Sample
 
+FB_PER_PB = 1000.0
 _MUST_AGREE = (
     "is_data", "energy", "process", "polarisation", "frame", "amplitude", "order", "model", "cuts",
 )  # fmt: skip
@@ -44,7 +45,7 @@ class Run(NamedTuple):
     """A file, or a document in one."""
 
     name: str
-    count: int
+    events: int
     sample: Sample
 
 
@@ -72,13 +73,13 @@ def combined(runs: Sequence[Run]) -> Sample:
     """The sample that runs of one process make: sums add, and cross sections average by events."""
     if len(runs) == 1:
         return runs[0].sample
-    filled = [run for run in runs if run.count] or runs[:1]
+    filled = [run for run in runs if run.events] or runs[:1]
     for run in filled[1:]:
         _check_alike(filled[0], run)
-    total = sum(run.count for run in filled)
-    shares = [(run.count / total if total else 1.0, run.sample) for run in filled]
+    total = sum(run.events for run in filled)
+    shares = [(run.events / total if total else 1.0, run.sample) for run in filled]
     sums = [run.sample.sum_weights for run in runs]
-    changes = {
+    changes: dict[str, object] = {
         "sum_weights": None if None in sums else sum(filter(None, sums)),
         "notes": tuple(dict.fromkeys(note for run in runs for note in run.sample.notes)),
         "cross_section_fb": None,
@@ -92,3 +93,13 @@ def combined(runs: Sequence[Run]) -> Sample:
             "cross_section_source": filled[0].sample.cross_section_source,
         }
     return filled[0].sample.model_copy(update=changes)
+
+
+def combined_documents(runs: Sequence[Run]) -> Sample:
+    """As `combined`, for one file. If its documents conflict, all but the sum is unknown."""
+    try:
+        return combined(runs)
+    except InputError as conflict:
+        total = sum(run.sample.sum_weights or 0 for run in runs)
+        unknown = Sample(format=runs[0].sample.format, notes=(str(conflict),))
+        return unknown.model_copy(update={"sum_weights": total})

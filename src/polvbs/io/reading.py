@@ -1,38 +1,35 @@
 """Any file of events to the event table, told apart by content."""
 
-from collections.abc import Iterator
-from contextlib import closing
+from collections.abc import Iterable, Iterator
 from pathlib import Path
+from typing import Any
 
-from polvbs.core.errors import InputError
+import awkward as ak
+
+from polvbs.core.settings import parse
 from polvbs.events.table import Events, concatenate
-from polvbs.io.assembly import positions, records
-from polvbs.io.streams import kind_of
+from polvbs.io.decoding import Decoder
+from polvbs.io.settings import Layout
 
 
-def read_chunks(path: Path | str, *, allow_cut_off: bool = False) -> Iterator[Events]:
-    """The events of a file in bounded memory. The last chunk's sample is the final one."""
-    path = Path(path)
-    kind = kind_of(path)
-    if kind == "lhe":
-        from polvbs.io.lhe.reader import read_lhe
-
-        yield from read_lhe(path, allow_cut_off)
-        return
-    from polvbs.io.parquet import ParquetTable
-
-    with closing(ParquetTable(path)) as table:
-        if not table.stored:
-            raise InputError(f"{path} was not written by polvbs.")
-        start = 0
-        for batch in table.batches(table.names):
-            count = len(batch["weight"])
-            if "particles" in batch or "leptons" in batch:
-                batch |= positions(path, start, count)
-            yield Events(records(batch), table.stored.model_copy(update={"format": "parquet"}))
-            start += count
+def gathered(chunks: Iterable[Events]) -> Events:
+    """Chunks as one table, with the last one's sample. Empty chunks may have other columns."""
+    chunks = list(chunks)
+    data = concatenate([chunk for chunk in chunks if len(chunk)] or chunks[:1]).data
+    if "particles" in data.fields and len(data) and not ak.any(ak.num(data["particles"])):
+        data = ak.without_field(data, "particles")
+    return Events(data, chunks[-1].sample)
 
 
-def read(path: Path | str, *, allow_cut_off: bool = False) -> Events:
-    """All the events of a file."""
-    return concatenate(list(read_chunks(path, allow_cut_off=allow_cut_off)))
+def read_chunks(path: Path | str, **layout: Any) -> Iterator[Events]:
+    """The events of a file in bounded memory, as `read`. The last chunk's sample is final."""
+    decoder = Decoder(parse(Layout, layout, str(path)))
+    return decoder.whole(decoder.file(Path(path)))
+
+
+def read(path: Path | str, **layout: Any) -> Events:
+    """All the events of an LHE, HepMC, ROOT, Parquet or CSV file.
+
+    The keywords are those of a study's sample, such as `unit="MeV"` or `allow_cut_off=True`.
+    """
+    return gathered(read_chunks(path, **layout))

@@ -2,29 +2,183 @@
 
 import glob
 from pathlib import Path
-from typing import Annotated, Any
+from typing import Annotated, Any, Literal
 
-from pydantic import BeforeValidator, Field
+from pydantic import AfterValidator, BeforeValidator, Field, model_validator
 
 from polvbs.core.errors import InputError
 from polvbs.core.settings import Settings
 from polvbs.events.frames import Frame
 from polvbs.events.table import Amplitude, Order, Polarisation
+from polvbs.io.syntax import parse_expression
+
+
+def _text(value: Any) -> Any:
+    return str(value) if isinstance(value, Path | int | float) else value
 
 
 def _listed(value: Any) -> Any:
-    values = value if isinstance(value, list | tuple) else [value]
-    return [str(one) if isinstance(one, Path) else one for one in values]
+    return [_text(one) for one in (value if isinstance(value, list | tuple) else [value])]
 
 
-Names = Annotated[tuple[str, ...], BeforeValidator(_listed), Field(min_length=1)]
+def _named(value: Any) -> Any:
+    return {value: value} if isinstance(value, str) else value
+
+
+def _parsed(text: str) -> str:
+    parse_expression(text)
+    return text
+
+
+Expression = Annotated[str, BeforeValidator(_text), AfterValidator(_parsed)]
+Expressions = Annotated[tuple[Expression, ...], BeforeValidator(_listed), Field(min_length=1)]
+Files = Annotated[tuple[str, ...], BeforeValidator(_listed), Field(min_length=1)]
+Side = Literal["up", "down"]
+
+
+class Missing(Settings):
+    """The missing transverse momentum: `pt` and `phi`, or `px` and `py`."""
+
+    collection: str | None = Field(default=None, examples=["PuppiMET"])
+    """The shared start of its columns' names, which stands for the keys that are left out."""
+    pt: Expressions | None = Field(default=None, examples=["met_et"])
+    phi: Expressions | None = Field(default=None, examples=["met_phi"])
+    px: Expressions | None = Field(default=None, examples=["met_x"])
+    py: Expressions | None = Field(default=None, examples=["met_y"])
+
+
+class Objects(Settings):
+    """Objects of one kind: `pt`, `eta`, `phi`, or `px`, `py`, `pz`; then `mass` or `E`.
+
+    A value is a column of lists, or a list of flat columns with one for each object.
+    """
+
+    collection: str | None = Field(default=None, examples=["obj"])
+    """The shared start of their columns' names, which stands for the keys that are left out."""
+    pt: Expressions | None = Field(default=None, examples=["obj_pt"])
+    eta: Expressions | None = Field(default=None, examples=["obj_eta"])
+    phi: Expressions | None = Field(default=None, examples=["obj_phi"])
+    mass: Expressions | None = Field(default=None, examples=["obj_m"])
+    px: Expressions | None = Field(default=None, examples=["obj_px"])
+    py: Expressions | None = Field(default=None, examples=["obj_py"])
+    pz: Expressions | None = Field(default=None, examples=["obj_pz"])
+    E: Expressions | None = Field(default=None, examples=["obj_e"])
+    select: Expressions | None = Field(default=None, examples=["obj_isTight"])
+    """Which objects to keep."""
+
+    @model_validator(mode="after")
+    def _check_lengths(self) -> "Objects":
+        if len({len(value) for _, value in self if isinstance(value, tuple)} - {1}) > 1:
+            raise ValueError("its lists differ in length")
+        return self
+
+
+class Charged(Objects):
+    """Electrons or muons, with keys as for jets."""
+
+    charge: Expressions | None = Field(default=None, examples=["obj_charge"])
+    pdg: Expressions | None = Field(default=None, examples=["obj_pdgId"])
+    """The signed PDG number, instead of `charge`."""
+
+
+class Leptons(Charged):
+    """Electrons and muons in shared columns."""
+
+    flavour: Expressions | None = Field(default=None, examples=["obj_type"])
+    """11 for an electron and 13 for a muon; goes with `charge`."""
+
+
+class Jets(Objects):
+    btag: Expressions | None = Field(default=None, examples=["obj_btagScore > 0.3"])
+    """Which jets are b-tagged."""
+
+
+class Particles(Objects):
+    """The hard process, with keys as for jets."""
+
+    pdg: Expressions | None = Field(default=None, examples=["obj_pdgId"])
+    status: Expressions | None = Field(default=None, examples=["obj_status"])
+    """−1 for incoming, 1 for outgoing, 2 for a resonance."""
+    incoming_pz: Expressions | None = Field(default=None, examples=["obj_incomingpz"])
+    """The pz of the incoming partons, whose other components are then ignored."""
+
+
+class Layout(Settings):
+    """How to read a file. NanoAOD, Delphes, LHE and HepMC need none of it."""
+
+    is_data: bool | None = Field(default=None, examples=[False])
+    """Whether it is recorded data. NanoAOD without generator weights is data by default."""
+    cross_section_fb: float | None = Field(default=None, examples=[1.446])
+    """Overrides the files' own, and is needed where they have none."""
+    sum_weights: float | str | None = Field(default=None, examples=["Runs/genEventSumw"])
+    """The sum of `weight` before any skim: a number, "TREE/BRANCH" or "HISTOGRAM[BIN]"."""
+    energy: float | None = Field(default=None, gt=0, examples=[13600])
+    """The collision energy in GeV."""
+    polarisation: Polarisation | None = Field(default=None, examples=["LL"])
+    """Set if all events are of one polarisation."""
+    frame: Frame | None = Field(default=None, examples=["ww"])
+    """The frame of `polarisation`, or of the files' polarisation weights."""
+    amplitude: Amplitude | None = Field(default=None, examples=["resonant"])
+    """What made the sample: "resonant" (decay chains, MadSpin), "projected" or "full"."""
+    order: Order | None = Field(default=None, examples=["ew"])
+    """The coupling order: "ew", "qcd", "all" or "interference"."""
+    allow_cut_off: bool = False
+    """Whether to go on with the whole events of an LHE or HepMC file that ends early."""
+    truth: bool = True
+    """Whether to read the hard process from Delphes, NanoAOD and HepMC files."""
+    tree: str | None = Field(default=None, examples=["nominal"])
+    """The TTree or RNTuple, in a ROOT file with several."""
+    unit: Literal["GeV", "MeV"] | None = Field(default=None, examples=["MeV"])
+    """The unit of the momenta in an ntuple."""
+    weight: Expression | None = Field(default=None, examples=["mcWeight"])
+    """The generator's weight, whose sum the cross section belongs to."""
+    scale_factor: Expression | None = Field(default=None, examples=["pileupSF * prod(lep_SF)"])
+    """Multiplies the weight after it is normalised."""
+    select: Annotated[dict[str, Expression], BeforeValidator(_named)] = Field(
+        default={}, examples=["trigE or trigM"]
+    )
+    """Which events to keep: an expression, or a table of named ones that are counted in turn."""
+    columns: dict[str, Expression] = Field(default={}, examples=[{"w_LL": "weight_00"}])
+    """More columns by name, one number an event. w_LL, w_LT and w_TT are parts of `weight`."""
+    run: Expression | None = Field(default=None, examples=["runNumber"])
+    luminosity_block: Expression | None = Field(default=None, examples=["lumiBlock"])
+    event_number: Expression | None = Field(default=None, examples=["eventNumber"])
+    """With `run` and `luminosity_block`, it identifies an event and so decides its fold."""
+    overlap_delta_r: float = Field(default=0.4, ge=0)
+    """A jet this near to a kept lepton of pT > 10 GeV is that lepton, and is removed."""
+    jets: Jets | None = None
+    electrons: Charged | None = None
+    muons: Charged | None = None
+    leptons: Leptons | None = None
+    met: Missing | None = None
+    particles: Particles | None = None
+
+    @model_validator(mode="after")
+    def _check(self) -> "Layout":
+        if reserved := self.columns.keys() & {*COLLECTIONS, "file", "event", "number", "weight"}:
+            raise ValueError(f"'{min(reserved)}' is a column of the event table; use another name")
+        if 0 in (self.sum_weights, self.cross_section_fb):
+            raise ValueError("sum_weights and cross_section_fb cannot be 0")
+        if self.is_data and self.cross_section_fb:
+            raise ValueError("data have no cross_section_fb")
+        return self
+
+
+COLLECTIONS = ("electrons", "muons", "leptons", "jets", "met", "particles")
+"""The keys of `Layout` that map columns to objects."""
 
 
 class Shift(Settings):
     """One side of a variation: what differs from the nominal sample."""
 
-    weight: str | None = None
+    weight: Expression | None = Field(default=None, examples=["genWeight * LHEScaleWeight[8]"])
     """Replaces `weight`. The normalisation stays that of the nominal weights."""
+    scale_factor: Expression | None = Field(default=None, examples=["pileupSF_up"])
+    """Replaces `scale_factor`."""
+    branches: dict[str, Expression] = Field(default={}, examples=[{"Jet_pt": "Jet_pt_jesUp"}])
+    """Columns to replace, wherever the sample uses them."""
+    tree: str | None = Field(default=None, examples=["JES__1up"])
+    """Another tree of the same files."""
 
 
 class Variation(Settings):
@@ -32,31 +186,22 @@ class Variation(Settings):
     down: Shift
 
 
-class Source(Settings):
-    """One sample: files of one process, or of data."""
-
-    files: Names
-    """A file, a pattern such as "ww/*.root", or a list of them, relative to the study file."""
-    name: str | None = None
+class _Named(Settings):
+    files: Files = Field(examples=["events/*.lhe.gz"])
+    """A file, a pattern, or a list of them: runs of one process, or data."""
+    name: str | None = Field(default=None, examples=["signal"])
     """What the report calls it; by default, the name of its first file."""
-    is_data: bool | None = None
-    """Whether it is recorded data. NanoAOD without generator weights is data by default."""
-    cross_section_fb: float | None = None
-    """Overrides the files' own, and is needed where they have none."""
-    sum_weights: float | None = Field(None, gt=0)
-    """The sum of generator weights before any skim, where the files do not record it."""
-    energy: float | None = Field(None, gt=0)
-    """The collision energy in GeV."""
-    polarisation: Polarisation | None = None
-    """Set if all events are of one polarisation."""
-    frame: Frame | None = None
-    """The frame of `polarisation`, or of the files' polarisation weights."""
-    amplitude: Amplitude | None = None
-    """What made the sample: "resonant" (decay chains, MadSpin), "projected" or "full"."""
-    order: Order | None = None
-    """The coupling order: "ew", "qcd", "all" or "interference"."""
-    allow_cut_off: bool = False
-    """Whether to go on with the whole events of an LHE or HepMC file that ends early."""
+
+
+class Source(Layout, _Named):
+    """One sample of simulation or data."""
+
+    lhe: Files | None = Field(default=None, examples=["events/*.lhe.gz"])
+    """For Delphes files: the LHE file that each was made from, to give truth and normalisation."""
+    luminosity_mask: str | None = Field(default=None, examples=["golden.json"])
+    """The good luminosity blocks of data, as CMS's JSON or an ATLAS good-runs list."""
+    remove_duplicates: bool | None = Field(default=None, examples=[True])
+    """Whether to keep only the first event with each identity. By default, true for data."""
     variations: dict[str, Variation] = Field(default={})
     """Systematic variations by name, each with `up` and `down`."""
 
@@ -66,13 +211,23 @@ class Source(Settings):
 
     def paths(self, folder: Path) -> list[Path]:
         """The files, each once, with the matches of a pattern in sorted order."""
-        found: dict[Path, Path] = {}
-        for entry in self.files:
-            path = folder / Path(entry).expanduser()
-            pattern = str(Path(entry).expanduser())
-            matches = sorted(glob.glob(pattern, root_dir=folder, recursive=True))  # noqa: PTH207
-            paths = [path] if path.exists() else [folder / match for match in matches]
-            if not paths:
-                raise InputError(f"The sample '{self.label}' has no file {path}.")
-            found |= {p.resolve(): p for p in paths if p.resolve() not in found}
-        return list(found.values())
+        return expand(self.files, folder)
+
+    def inputs(self, folder: Path) -> list[Path]:
+        """Every file that it reads: also its LHE files and its luminosity mask."""
+        mask = (self.luminosity_mask,) if self.luminosity_mask else ()
+        return expand((*self.files, *(self.lhe or ()), *mask), folder)
+
+
+def expand(entries: tuple[str, ...], folder: Path) -> list[Path]:
+    """The files that names and patterns stand for."""
+    found: dict[Path, Path] = {}
+    for entry in entries:
+        pattern = Path(entry).expanduser()
+        matches = glob.glob(str(pattern), root_dir=folder, recursive=True)  # noqa: PTH207
+        for name in [pattern] if (folder / pattern).exists() else sorted(map(Path, matches)):
+            found.setdefault((folder / name).resolve(), folder / name)
+        if not matches and not (folder / pattern).exists():
+            hint = " Write / between folders." if "\\" in entry else ""
+            raise InputError(f"There is no file {folder / pattern}.{hint}")
+    return list(found.values())

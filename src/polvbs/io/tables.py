@@ -19,25 +19,42 @@ class Table(ABC):
 
     path: Path
     format: str
+    columns: list[str]
+    """What `batches` can read."""
     names: list[str]
+    """What an expression can name: the columns, or their fields after a point."""
     stored: Sample | None = None
     """The sample, if polvbs wrote the file."""
 
     @abstractmethod
-    def batches(self, names: Sequence[str]) -> Iterator[dict[str, ak.Array]]:
-        """Some columns, in at least one batch, which is empty for an empty file."""
+    def batches(self, columns: Sequence[str]) -> Iterator[tuple[int, dict[str, ak.Array]]]:
+        """The length and content of each batch. An empty file has one, which is empty."""
+
+    def nested(self, batch: dict[str, ak.Array]) -> dict[str, ak.Array]:
+        """A batch of all the columns of an event table, as they were before it was written."""
+        return batch
+
+    def readable(self) -> list[str]:
+        """The columns of a type that can be read."""
+        return self.columns
+
+    def recorded_sum(self, where: str | None) -> float | None:
+        """The sum of weights before any skim, from the named place or else the usual one."""
+        if where:
+            raise InputError(f"{self.path} is no ROOT file, so sum_weights must be a number.")
+        return None
 
     @abstractmethod
     def close(self) -> None: ...
 
 
 @contextmanager
-def library_errors(path: Path) -> Iterator[None]:
+def library_errors(path: Path, place: str = "") -> Iterator[None]:
     """Blame the file for a reading library's error, which on damaged bytes can be of any type."""
     try:
         yield
-    except (InputError, MemoryError):
+    except InputError:
         raise
     except Exception as error:
         cause = " ".join(str(error).split())[:200] or type(error).__name__
-        raise InputError(f"{path} is cut off or corrupt: {cause}") from error
+        raise InputError(f"{path} is cut off or corrupt{place}: {cause}") from error

@@ -32,6 +32,12 @@ def write(events: Events | Iterable[Events], path: Path | str) -> None:
     writer = getattr(import_module(f"polvbs.io.{module}"), function)
     chunks = iter([events] if isinstance(events, Events) else events)
     with atomic_path(Path(path)) as partial:
-        if (first := next(chunks, None)) is None:
+        # The first chunk sets the columns, and an empty one may lack some.
+        first = None
+        for first in chunks:
+            if len(first):
+                break
+        if first is None:
             raise InputError(f"There are no events to write to {path}.")
-        writer(chain([first], chunks), partial)
+        rest = (one if len(one) else Events(first.data[:0], one.sample) for one in chunks)
+        writer(chain([first], rest), partial)

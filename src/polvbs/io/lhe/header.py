@@ -10,8 +10,8 @@ from pathlib import Path
 from polvbs.core.errors import InputError
 from polvbs.events.table import Sample
 from polvbs.io.lhe.madgraph import banner_facts, number, run_card, section
-from polvbs.io.normalisation import Tally
-from polvbs.io.stamps import sample_from_json
+from polvbs.io.normalisation import FB_PER_PB, Tally
+from polvbs.io.stamps import read_stamp
 
 _GENERATORS = (
     (r"<MGVersion>\s*#[^\n\d]*(?:5\.(?=\d+\.\d+\.))?([\d.]+)", "MadGraph5_aMC@NLO"),
@@ -24,7 +24,6 @@ _GENERATORS = (
     (r"generated with PHANTOM()", "PHANTOM"),
 )
 _PHANTOM_PROCESS = 661
-_FB_PER_PB = 1000.0
 
 
 @dataclass(frozen=True, eq=False)
@@ -63,7 +62,7 @@ class Header:
     @cached_property
     def _stored(self) -> Sample | None:
         text = section(self.text, "polvbs")
-        return None if text is None else sample_from_json(html.unescape(text), self.path)
+        return None if text is None else read_stamp(html.unescape(text), self.path).sample
 
     @cached_property
     def _card(self) -> dict[str, str]:
@@ -143,14 +142,14 @@ class Header:
                 error = max(error, xerrup)
             elif xsecup:
                 notes += (
-                    f"The header's XSECUP, {_FB_PER_PB * xsecup:.4g} fb, disagrees with the "
-                    f"{_FB_PER_PB * value:.4g} fb that the weights give; the weights decide.",
+                    f"The header's XSECUP, {FB_PER_PB * xsecup:.4g} fb, disagrees with the "
+                    f"{FB_PER_PB * value:.4g} fb that the weights give; the weights decide.",
                 )
-        known = value is not None and math.isfinite(_FB_PER_PB * value)
+        known = value is not None and math.isfinite(FB_PER_PB * value)
         return self.facts.model_copy(
             update={
-                "cross_section_fb": _FB_PER_PB * (value or 0) if known else None,
-                "error_fb": _FB_PER_PB * error if known and 0 < error < 1e300 else None,
+                "cross_section_fb": FB_PER_PB * (value or 0) if known else None,
+                "error_fb": FB_PER_PB * error if known and 0 < error < 1e300 else None,
                 "cross_section_source": source if known else None,
                 "sum_weights": tally.total,
                 "notes": notes,

@@ -149,7 +149,10 @@ def _cuts(legs: list[_Leg], card: dict[str, str], madspin: bool) -> Cuts:
     chained = [name for leg in legs for name in leg.daughters]
     direct = any(_LEPTON.match(leg.name) for leg in legs)
     from_decays = any(map(_LEPTON.match, chained))
-    leptons = direct or (from_decays and card.get("cut_decays", "f").strip(".").startswith("t"))
+    cut_decays = card.get("cut_decays", "f").strip(".").startswith("t")
+    leptons = direct or (from_decays and cut_decays)
+    # With more jets, MadGraph applies deltaeta to the two hardest, which `Cuts` cannot say.
+    two_jets = sum(bool(_JET.match(name)) for name in (*chained, *(leg.name for leg in legs))) == 2
     return Cuts(
         lepton_pt=limit("ptl", leptons),
         lepton_eta=rapidity("etal", leptons),
@@ -157,8 +160,9 @@ def _cuts(legs: list[_Leg], card: dict[str, str], madspin: bool) -> Cuts:
         jet_pt=limit("ptj"),
         jet_eta=rapidity("etaj"),
         mjj=limit("mmjj"),
-        delta_eta_jj=limit("deltaeta"),
-        opposite_hemispheres=bool(limit("deltaeta") or limit("xetamin")),
+        delta_eta_jj=limit("deltaeta", two_jets),
+        opposite_hemispheres=bool(limit("deltaeta", two_jets) or limit("xetamin", two_jets)),
+        decay_jets=not madspin and (cut_decays or not any(map(_JET.match, chained))),
         delta_r_jj=limit("drjj"),
         delta_r_jl=limit("drjl", leptons),
         delta_r_ll=limit("drll", leptons),
@@ -179,7 +183,8 @@ def banner_facts(header: str) -> dict[str, Any]:
         if match := re.match(r"(generate|add process) (.*>.*)", command):
             lines = [*lines, match[2]] if match[1] == "add process" else [match[2]]
         elif match := re.match(r"import model(?:_v4)? (?:--\S+ )*(\S+)", command):
-            model = re.sub(r"^(loop_)?sm(-.*)?$", "sm", match[1].rstrip("/").rpartition("/")[2])
+            model = match[1].rstrip("/").rpartition("/")[2]
+            model = "sm" if re.fullmatch(r"(loop_)?sm(-(?!.*ckm).*)?", model) else model
     if not lines:
         return {}
     card, madspin = run_card(header), [c for c in _commands(section(header, "madspin")) if c]
@@ -207,6 +212,8 @@ def banner_facts(header: str) -> dict[str, Any]:
     others = [
         k for k, value in card.items() if _OTHER_CUTS.fullmatch(k) and 0 < number(value) < 1e5
     ]
+    if number(card.get("deltaeta")) > 0 and not facts["cuts"].delta_eta_jj:
+        others.append("deltaeta, between the two hardest jets")
     if others:
         notes.append(f"Its run card also cuts on {', '.join(others)}.")
     return facts | {"notes": tuple(notes)}

@@ -10,13 +10,13 @@ import numpy as np
 from polvbs.core.chunks import Threads, usable_cores
 from polvbs.core.errors import InputError
 from polvbs.events.table import Events, Sample, numbers_from_content
-from polvbs.io.assembly import lists, marking_last, positions, records
+from polvbs.io.assembly import lists, marking_last, noted, positions, records
 from polvbs.io.lhe import scanner
 from polvbs.io.lhe.header import Header
 from polvbs.io.lhe.splitting import Piece, pieces
-from polvbs.io.named_weights import weight_columns
-from polvbs.io.normalisation import Run, Tally, combined
-from polvbs.io.streams import cut_off_note, line_at
+from polvbs.io.named_weights import WeightNames
+from polvbs.io.normalisation import Run, Tally, combined_documents
+from polvbs.io.streams import cut_off_note, line_error
 
 _MOST_THREADS = 4
 _MOST_WEIGHTS = 10_000
@@ -77,58 +77,34 @@ def _parse(piece: Piece) -> tuple[Piece, scanner.Scan, dict[str, Any], dict[str,
     return piece, scan, first | columns, _named_weights(piece, scan)
 
 
-def _fault(piece: Piece, scan: scanner.Scan, event: int) -> InputError:
-    path = piece.header.path
-    line = line_at(path, piece.offset + scan.position)
-    shown = bytes(piece.text[scan.position : scan.position + 200]).split(b"\n")[0]
-    words = " ".join(shown.decode(errors="replace").split())
-    return InputError(
-        f"{path}, line {line}, event {event} (counting from 0): {scanner.FAULTS[scan.fault]}. "
-        f"The line reads {words!r}."
-    )
-
-
 def _sample(documents: dict[Header, Tally]) -> Sample:
     runs = [
         Run(f"document {index} of {header.path}", tally.count, header.sample(tally))
         for index, (header, tally) in enumerate(documents.items(), 1)
     ]
-    try:
-        return combined(runs)
-    except InputError as conflict:
-        total = sum(tally.total for tally in documents.values())
-        return Sample(format="lhe", notes=(str(conflict),)).model_copy(
-            update={"sum_weights": total}
-        )
+    return combined_documents(runs)
 
 
 def read_lhe(path: Path, allow_cut_off: bool) -> Iterator[Events]:
     """The events in chunks. Only the last chunk's sample has the final normalisation."""
     documents: dict[Header, Tally] = {}
-    names: list[str] | None = None
-    notes: dict[str, None] = {}
+    names, notes = WeightNames(), []
     start, sample = 0, None
     parsed = Threads(min(usable_cores(), _MOST_THREADS))(_parse, pieces(path))
     for (piece, scan, columns, named), last in marking_last(parsed):
         count = len(scan.trials)
         if scan.fault:
-            raise _fault(piece, scan, start + count)
+            cause = scanner.FAULTS[scan.fault]
+            raise line_error(path, piece.text, piece.offset, scan.position, start + count, cause)
         if piece.cut_off:
-            notes[cut_off_note(path, start + count, allow_cut_off)] = None
+            notes.append(cut_off_note(path, start + count, allow_cut_off))
         tally = documents.setdefault(piece.header, Tally())
         tally.add(columns["weight"])
         tally.trials += float(np.nansum(scan.trials))
         tally.cut_off |= piece.cut_off
         if not count and not last:
             continue
-        names = list(named) if names is None else names
-        for name in named.keys() - set(names):
-            notes[f"The weight '{name}' is left out, since the first events lack it."] = None
-        named = {name: named[name] if name in named else np.full(count, np.nan) for name in names}
+        columns = positions(path, start, count) | columns | names.columns(named, count)
         sample = _sample(documents) if last or sample is None else sample
-        extra, sample_now = weight_columns(columns["weight"], named, sample)
-        yield Events(
-            records(positions(path, start, count) | columns | extra),
-            sample_now.model_copy(update={"notes": (*sample_now.notes, *notes)}),
-        )
+        yield noted(Events(records(columns), sample), *notes, *names.notes())
         start += count

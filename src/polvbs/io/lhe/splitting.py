@@ -7,10 +7,8 @@ from typing import NamedTuple
 
 from polvbs.core.errors import InputError
 from polvbs.io.lhe.header import Header
-from polvbs.io.streams import CutOffError, blocks
+from polvbs.io.streams import Buffer
 
-BLOCK = 1 << 23
-_LONGEST = 1 << 27
 _ROOT_TAG = b"LesHouchesEvents"
 _END_EVENT = b"</event>"
 _EVENT = re.compile(rb"<event[\s>]")
@@ -25,44 +23,7 @@ class Piece(NamedTuple):
     """Whether the document stops after this piece without its closing tag."""
 
 
-class _Buffer:
-    """The part of a file that has been read but not yet used."""
-
-    def __init__(self, path: Path) -> None:
-        self.path, self.blocks = path, blocks(path, BLOCK)
-        self.text, self.start, self.offset, self.cut_off = b"", 0, 0, False
-
-    def extend(self) -> bool:
-        """Read on; false at the end of the file."""
-        if len(self.text) - self.start > _LONGEST:
-            raise InputError(
-                f"{self.path} is corrupt: no header or event ends in the {_LONGEST >> 20} MB after "
-                f"byte {self.offset}."
-            )
-        try:
-            self.text, self.start = self.text[self.start :] + next(self.blocks), 0
-        except CutOffError:
-            self.cut_off = True
-            return False
-        except StopIteration:
-            return False
-        return True
-
-    def find(self, word: bytes) -> int:
-        """The position of `word`, reading as far as it takes; −1 if the file lacks it."""
-        while (found := self.text.find(word, self.start)) < 0 and self.extend():
-            pass
-        return found
-
-    def take(self, end: int) -> tuple[memoryview, int]:
-        """The text before `end`, and its offset in the file."""
-        taken = memoryview(self.text)[self.start : end], self.offset
-        self.offset += end - self.start
-        self.start = end
-        return taken
-
-
-def _events(buffer: _Buffer, header: Header) -> Iterator[Piece]:
+def _events(buffer: Buffer, header: Header) -> Iterator[Piece]:
     """The pieces of the document whose header has just been read."""
     while True:
         tag = buffer.text.find(_ROOT_TAG, buffer.start)
@@ -86,7 +47,7 @@ def _events(buffer: _Buffer, header: Header) -> Iterator[Piece]:
 
 def pieces(path: Path) -> Iterator[Piece]:
     """The events of all the documents in a file. Each document gives at least one piece."""
-    buffer, header = _Buffer(path), None
+    buffer, header = Buffer(path), None
     while (end := buffer.find(b"</init>")) >= 0:
         text = bytes(buffer.take(end)[0])
         if header and _EVENT.search(text.partition(b"<" + _ROOT_TAG)[0]):

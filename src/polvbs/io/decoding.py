@@ -1,0 +1,229 @@
+"""One file or table to chunks of the event table, whatever its format."""
+
+from collections import Counter, deque
+from collections.abc import Iterable, Iterator
+from contextlib import closing
+from dataclasses import dataclass, field, replace
+from pathlib import Path
+from typing import Any
+
+import awkward as ak
+import numpy as np
+
+from polvbs.core.chunks import Threads
+from polvbs.core.errors import InputError
+from polvbs.events.table import Events, Sample
+from polvbs.io import delphes
+from polvbs.io.assembly import columns_of, leaf_names, noted, positions, records
+from polvbs.io.dialects import Dialect, dialect_of, event_table
+from polvbs.io.expressions import Scope
+from polvbs.io.luminosity import Mask
+from polvbs.io.mapping import Mapping
+from polvbs.io.named_weights import with_polarisation_parts
+from polvbs.io.naming import weight_columns
+from polvbs.io.settings import COLLECTIONS, Layout, Shift
+from polvbs.io.streams import kind_of
+from polvbs.io.syntax import quoted
+from polvbs.io.tables import Table
+
+_OWN = ("file", "event", "number", "weight")
+_OBJECTS = ("particles", "leptons", "jets", "met")
+_DECLARED = {"is_data", "energy", "polarisation", "frame", "amplitude", "order"}
+_NO_TRUTH = "events hold no hard process that can be recognised"
+
+
+def open_table(path: Path, tree: str | None = None) -> Table | None:
+    """The table in a ROOT, Parquet or CSV file; `None` for the other formats."""
+    kind = kind_of(path)
+    if kind == "root":
+        from polvbs.io.root import RootTable
+
+        return RootTable(path, tree)
+    if tree:
+        raise InputError(f"{path} is no ROOT file, so it has no tree '{tree}'.")
+    if kind == "parquet":
+        from polvbs.io.parquet import ParquetTable
+
+        return ParquetTable(path)
+    if kind == "csv":
+        from polvbs.io.csv import CsvTable
+
+        return CsvTable(path)
+    return None
+
+
+def is_event_table(table: Table) -> bool:
+    """Whether polvbs wrote it, even if another program has since dropped the stamp."""
+    return bool(table.stored) or set(_OWN) <= set(table.columns)
+
+
+def _check_finite(scope: Scope, name: str) -> None:
+    for inner in scope.columns[name].fields:
+        value = scope(f"`{name}.{inner}`")
+        values, counts = value if isinstance(value, tuple) else (value, np.ones(scope.count, int))
+        if values.dtype.kind == "f" and not np.isfinite(values).all():
+            first = np.argmin(np.isfinite(values))
+            event = int(np.searchsorted(np.cumsum(counts), first, "right"))
+            raise scope.fault(event, f"'{name}.{inner}' is {values[first]}")
+
+
+def _stored_chunks(table: Table) -> Iterator[Events]:
+    sample = (table.stored or Sample(format="")).model_copy(update={"format": table.format})
+    start, total = 0, 0.0
+    for count, batch in table.batches(table.readable()):
+        columns = table.nested(batch)
+        # Scores refer to events elsewhere, and keep their places; events are where they are.
+        for name in filter(columns.__contains__, _OBJECTS):
+            _check_finite(Scope(table.path, start, count, columns), name)
+            columns |= positions(table.path, start, count)
+        start += count
+        total += float(np.sum(np.asarray(columns.get("weight", count))))
+        events = Events(records(columns, count), sample)
+        yield events.with_sample(sum_weights=total) if sample.sum_weights is None else events
+
+
+@dataclass(frozen=True)
+class Decoder:
+    """Reads files in one way, and counts over all of them what it drops."""
+
+    layout: Layout
+    shift: Shift = field(default_factory=Shift)
+    mask: Mask | None = None
+    dropped: Counter[str] = field(default_factory=Counter)
+
+    def file(self, path: Path) -> Iterator[Events]:
+        """The chunks of one file, at least one. The last has the file's final sample."""
+        layout = self.layout
+        if table := open_table(path, self.shift.tree or layout.tree):
+            with closing(table):
+                yield from self.table(table)
+        elif isinstance(layout.sum_weights, str):
+            raise InputError(f"{path} is no ROOT file, so sum_weights must be a number.")
+        elif kind_of(path) == "lhe":
+            from polvbs.io.lhe.reader import read_lhe
+
+            yield from self._refined(path, read_lhe(path, layout.allow_cut_off))
+        else:
+            from polvbs.io.hepmc.reader import read_hepmc
+
+            yield from self._refined(path, read_hepmc(path, layout.allow_cut_off, layout.truth))
+
+    def table(self, table: Table) -> Iterator[Events]:
+        if is_event_table(table):
+            return self._refined(table.path, _stored_chunks(table))
+        return self._mapped(table)
+
+    def _count_truth(self, data: ak.Array) -> None:
+        if "particles" in data.fields:
+            self.dropped[_NO_TRUTH] += int(
+                np.count_nonzero(np.asarray(ak.num(data["particles"])) == 0)
+            )
+
+    def _refined(self, path: Path, chunks: Iterable[Events]) -> Iterator[Events]:
+        """Apply the layout to chunks that already are event tables."""
+        layout, mapping, start, old, new = self.layout, None, 0, 0.0, 0.0
+        for chunk in chunks:
+            events = with_polarisation_parts(chunk, layout.frame)
+            columns = columns_of(events.data)
+            if mapping is None:
+                remap = self.shift.branches or any(getattr(layout, kind) for kind in COLLECTIONS)
+                dialect = event_table() if remap else Dialect(None, {})
+                names = leaf_names(events.data)
+                mapping = Mapping(path, names, layout, dialect, self.shift, self.mask)
+                mapping.needed(columns)
+            data, total, dropped = mapping.apply(start, len(events), columns, columns, {})
+            self.dropped.update(dropped)
+            self._count_truth(data)
+            start += len(events)
+            events = Events(data, events.sample)
+            if layout.weight:
+                old, new = old + float(np.sum(np.asarray(columns["weight"]))), new + total
+                share = (events.sample.sum_weights or 0) / old if old else 1
+                events = events.with_sample(sum_weights=new * share)
+            yield events
+
+    def _recorded_sum(self, table: Table) -> float | None:
+        """The sum of nominal weights, if it is not that of the events about to be read."""
+        where = self.layout.sum_weights
+        recorded = table.recorded_sum(where if isinstance(where, str) else None)
+        if recorded is None and self.shift.tree and where is None:
+            nominal = replace(self, shift=Shift(), dropped=Counter()).file(table.path)
+            return deque(nominal, maxlen=1)[0].sample.sum_weights
+        return recorded
+
+    def _mapped(self, table: Table) -> Iterator[Events]:
+        """Build events from the columns of another program's table."""
+        path, names, layout = table.path, dict.fromkeys(table.names), self.layout
+        dialect = dialect_of(names, layout.jets.collection if layout.jets else None)
+        if not table.columns:
+            layout = Layout()
+        mapping = Mapping(path, names, layout, dialect, self.shift if names else Shift(), self.mask)
+        layout = mapping.layout
+        if mapping.maps and not (layout.weight or layout.is_data) and weight_columns(names):
+            raise InputError(
+                f"{path} has the column {weight_columns(names)[0]}, but the sample declares no "
+                f'weight. Give weight = "{weight_columns(names)[0]}", or "1" for none.'
+            )
+        truth = layout.truth and not layout.particles and set(delphes.TRUTH) <= names.keys()
+        raw = [] if mapping.maps or layout.columns or dialect.format else table.readable()
+        needed = [*mapping.needed(dict.fromkeys(table.columns)), *raw, *(delphes.TRUTH * truth)]
+
+        def numbered() -> Iterator[tuple[int, int, dict[str, ak.Array]]]:
+            start = 0
+            for count, batch in table.batches(list(dict.fromkeys(needed))):
+                if raw and not mapping.identity:
+                    numeric = (n for n in raw if str(batch[n].type).endswith(("32", "64")))
+                    mapping.identity = tuple(quoted(n) for n in numeric if batch[n].ndim < 3)
+                yield start, count, batch
+                start += count
+
+        def build(piece: tuple[int, int, dict[str, ak.Array]]) -> tuple[ak.Array, float, Counter]:
+            start, count, batch = piece
+            more: dict[str, Any] = {
+                f"raw_{n}" if n in (*_OWN, *_OBJECTS, "weights") else n: batch[n] for n in raw
+            }
+            if truth:
+                more["particles"] = delphes.particles_of(batch)
+            return mapping.apply(start, count, batch, positions(path, start, count), more)
+
+        recorded, total = self._recorded_sum(table), 0.0
+        notes = list(mapping.advice)
+        if recorded is None and layout.sum_weights is None and not layout.is_data and not raw:
+            notes.append(
+                "It is normalised to the weights of the events in its files. If they are a skim, "
+                "give sum_weights from before the skim."
+            )
+        sample = Sample(
+            format=dialect.format or table.format, is_data=bool(layout.is_data), notes=tuple(notes)
+        )
+        for data, weight, dropped in Threads(2)(build, numbered()):
+            total += weight
+            self.dropped.update(dropped)
+            self._count_truth(data)
+            yield Events(data, sample).with_sample(
+                sum_weights=total if recorded is None else recorded
+            )
+
+    def declared(self, events: Events) -> Events:
+        """`events` with the facts that the layout declares of each file."""
+        layout, sample = self.layout, events.sample
+        facts = layout.model_dump(include=_DECLARED, exclude_none=True)
+        for name in ("frame", "polarisation"):
+            if (known := getattr(sample, name)) and facts.get(name, known) != known:
+                raise InputError(
+                    f"The sample declares {name} = '{facts[name]}', but its files say '{known}'."
+                )
+        if layout.cross_section_fb is not None:
+            facts |= {"cross_section_fb": layout.cross_section_fb, "error_fb": None}
+            facts["cross_section_source"] = "declared"
+        return events.with_sample(**facts)
+
+    def finished(self, events: Events) -> Events:
+        """`events` with what the layout says of the whole sample, and the counts as notes."""
+        if isinstance(self.layout.sum_weights, float):
+            events = events.with_sample(sum_weights=self.layout.sum_weights)
+        return noted(events, *(f"{n} {what}." for what, n in self.dropped.items() if n))
+
+    def whole(self, chunks: Iterable[Events]) -> Iterator[Events]:
+        """The chunks of a sample of one file, with all that the layout declares."""
+        return (self.finished(self.declared(events)) for events in chunks)

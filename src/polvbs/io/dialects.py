@@ -1,0 +1,95 @@
+"""What each kind of table needs no telling about: NanoAOD, Delphes, ntuples and event tables."""
+
+from collections.abc import Collection
+from dataclasses import dataclass, field
+from typing import Any
+
+from polvbs.io.naming import identity_columns
+from polvbs.io.syntax import columns_in
+
+
+@dataclass(frozen=True)
+class Dialect:
+    format: str | None
+    """Its name, if it has one beyond that of the file format."""
+    defaults: dict[str, Any]
+    """Values for the keys of `Layout` that the user leaves out."""
+    identity: tuple[str, ...] = ()
+    """Expressions that together tell events apart, if no event number does."""
+    advice: dict[str, str] = field(default_factory=dict)
+    """Notes, by the dotted key whose absence calls for each."""
+
+
+def _first(names: Collection[str], *expressions: str) -> str | None:
+    """The first expression whose columns all exist."""
+    return next((e for e in expressions if all(n in names for n in columns_in(e))), None)
+
+
+def _lhe_part(names: Collection[str]) -> dict[str, Any]:
+    if "LHEPart_status" in names or "Generator_id1" not in names:
+        return {"collection": "LHEPart"} | ({} if "LHEPart_status" in names else {"status": "1"})
+    # Before version 7, LHEPart has only outgoing particles; light-cone sums give the incoming pz.
+    return {key: ["0", "0", f"LHEPart_{key}"] for key in ("pt", "eta", "phi", "mass")} | {
+        "pdg": ["Generator_id1", "Generator_id2", "LHEPart_pdgId"],
+        "status": ["-1", "-1", "1"],
+        "incoming_pz": [
+            f"{sign}sum(hypot(LHEPart_pt * cosh(LHEPart_eta), LHEPart_mass)"
+            f" {sign} LHEPart_pt * sinh(LHEPart_eta)) / 2"
+            for sign in "+-"
+        ]
+        + ["0"],
+    }
+
+
+def nanoaod(names: Collection[str]) -> Dialect:
+    muon_cuts = ("Muon_tightId and Muon_pfRelIso04_all < 0.15", "Muon_tightId")
+    met = _first(names, "MET_pt", "PuppiMET_pt", "PFMET_pt") or "MET_pt"
+    defaults = {
+        "unit": "GeV",
+        "is_data": "genWeight" not in names,
+        "weight": _first(names, "genWeight"),
+        **identity_columns(names),
+        "electrons": {"collection": "Electron", "select": _first(names, "Electron_cutBased >= 4")},
+        "muons": {"collection": "Muon", "select": _first(names, *muon_cuts)},
+        "jets": {"collection": "Jet", "select": _first(names, "Jet_jetId >= 2")},
+        "met": {"collection": met.removesuffix("_pt")},
+    }
+    if "LHEPart_pt" in names:
+        defaults["particles"] = _lhe_part(names)
+    advice = "No jet is b-tagged, since working points depend on the year; set jets.btag."
+    return Dialect("nanoaod", defaults, advice={"jets.btag": advice})
+
+
+def delphes(names: Collection[str], jets: str) -> Dialect:
+    defaults = {
+        "unit": "GeV",
+        "weight": _first(names, "Event.Weight"),
+        "electrons": {"collection": "Electron"},
+        "muons": {"collection": "Muon"},
+        "jets": {"collection": "Jet", "btag": _first(names, f"`{jets}.BTag` & 1")},
+        "met": {"collection": "MissingET"},
+    }
+    # Event.Number restarts in every file, so the event's content goes with it.
+    identity = ("Event.Number", "Event.X1", "Event.X2", "MissingET.Phi", "Jet.Phi")
+    return Dialect("delphes", defaults, tuple(name for name in identity if name in names))
+
+
+def ntuple(names: Collection[str]) -> Dialect:
+    advice = "No jet is b-tagged, since the sample has no jets.btag."
+    defaults = {"weight": _first(names, "weight", "genWeight"), **identity_columns(names)}
+    return Dialect(None, defaults, advice={"jets.btag": advice})
+
+
+def event_table() -> Dialect:
+    defaults: dict[str, Any] = {kind: {"collection": kind} for kind in ("leptons", "jets", "met")}
+    defaults["jets"]["btag"] = "jets.btag"
+    return Dialect(None, defaults | {"unit": "GeV"})
+
+
+def dialect_of(names: Collection[str], jets: str | None = None) -> Dialect:
+    """The dialect of a table that polvbs did not write. `jets` is the user's jet collection."""
+    if "Event.Number" in names:
+        return delphes(names, jets or "Jet")
+    objects = _first(names, "Muon_pt", "Electron_pt", "Jet_pt")
+    cms = "luminosityBlock" in names or _first(names, "genWeight + Jet_pt")
+    return nanoaod(names) if cms and objects else ntuple(names)

@@ -1,0 +1,1 @@
+"""HepMC 2 and 3 text files: arXiv:1912.08005."""

@@ -1,0 +1,232 @@
+"""A `Layout` applied to the batches of one file: objects, weights, identity and selection."""
+
+from collections import Counter
+from collections.abc import Collection, Iterator
+from pathlib import Path
+from typing import Any
+
+import awkward as ak
+import numpy as np
+
+from polvbs.core.errors import InputError
+from polvbs.core.seeds import mix
+from polvbs.events.table import PARTS
+from polvbs.io.assembly import columns_of, records
+from polvbs.io.dialects import Dialect
+from polvbs.io.expressions import Lists, Scope, is_true, listing, no_column, owner_of, reduced
+from polvbs.io.luminosity import Mask
+from polvbs.io.naming import CARTESIAN, POLAR, fields_of
+from polvbs.io.settings import COLLECTIONS, Layout, Shift
+from polvbs.io.syntax import columns_in
+
+Map = dict[str, tuple[str, ...]]
+_PART_COLUMNS = [f"w_{part}" for part in PARTS]
+
+
+def _bits(values: np.ndarray) -> np.ndarray:
+    """Whole numbers as they are and others in single precision, whatever their stored type."""
+    if values.dtype.kind != "f":
+        return values.astype(np.uint64)
+    with np.errstate(all="ignore"):
+        whole = values.astype(np.int64)
+        single = np.nan_to_num(values).astype(np.float32).view(np.uint32)
+    return np.where(whole == values, whole, single).astype(np.uint64)
+
+
+def numbers_from(scope: Scope, expressions: Collection[str]) -> np.ndarray:
+    """A hash of some values of each event. Stored models rely on it, so it never changes."""
+    number = np.zeros(scope.count, np.uint64)
+    for value in map(scope, expressions):
+        if isinstance(value, Lists):
+            value = reduced(np.add, np.uint64(0), Lists(mix(_bits(value.values)), value.counts))
+        number = mix(number ^ _bits(np.asarray(value)))
+    return number
+
+
+def _needs(kind: str, keys: Collection[str]) -> list[str]:
+    axes = CARTESIAN if "px" in keys else POLAR
+    if kind == "met":
+        return [key for key in axes if key not in ("eta", "pz")]
+    if kind in ("jets", "particles"):
+        return [*axes, *(("pdg", "status") if kind == "particles" else ())]
+    return [*axes, *(() if "pdg" in keys else ("charge", "flavour")[: 1 + (kind == "leptons")])]
+
+
+def _given(values: dict[str, Any]) -> dict[str, Any]:
+    return {key: value for key, value in values.items() if value is not None}
+
+
+class Mapping:
+    """A layout completed for one file."""
+
+    def __init__(
+        self,
+        path: Path,
+        names: Collection[str],
+        layout: Layout,
+        dialect: Dialect,
+        shift: Shift,
+        mask: Mask | None,
+    ) -> None:
+        self.path, self.names, self.shift, self.mask = path, names, shift, mask
+        defaults = {k: v for k, v in dialect.defaults.items() if k not in COLLECTIONS}
+        self.layout = layout.model_copy(
+            update={key: v for key, v in defaults.items() if getattr(layout, key) is None}
+        )
+        self.maps = {k: keys for k in COLLECTIONS if (keys := self._map(k, dialect.defaults))}
+        self.advice = [
+            note
+            for key, note in dialect.advice.items()
+            for kind, _, inner in [key.partition(".")]
+            if kind in self.maps and inner not in self.maps[kind]
+        ]
+        self.identity = self._identity(dialect)
+        if self.maps and self.layout.unit is None:
+            raise InputError(f'{path}: declare the unit of its momenta, as unit = "GeV" or "MeV".')
+        if mask and not (self.layout.run and self.layout.luminosity_block):
+            raise InputError(f"{path}: a luminosity mask needs the keys run and luminosity_block.")
+
+    def _map(self, kind: str, defaults: dict[str, Any]) -> Map:
+        """The user's keys for one kind of object, over those that its collection implies."""
+        layout = self.layout
+        mine = _given(dict(getattr(layout, kind) or {}))
+        usual = _given(defaults.get(kind, {}))
+        rivals = (layout.electrons or layout.muons) if kind == "leptons" else layout.leptons
+        is_lepton = kind in ("electrons", "muons", "leptons")
+        if not mine and ((is_lepton and rivals) or (kind == "particles" and not layout.truth)):
+            return {}
+        if mine.get("collection", usual.get("collection")) != usual.get("collection"):
+            usual.pop("select", None)
+        if set(_needs(kind, mine)) <= mine.keys() and "collection" not in mine:
+            usual = {}
+        keys = usual | mine
+        if prefix := keys.pop("collection", None):
+            implied = fields_of(kind, prefix, self.names)
+            if not implied and not mine:
+                return {}
+            if not implied:
+                raise InputError(
+                    f"{self.path} has no collection '{prefix}' for the {kind}. It has "
+                    f"{listing(collections_in(self.names))}."
+                )
+            # What the user gives also overrides another way to say the same.
+            for given, other in (("px", "pt"), ("E", "mass"), ("charge", "pdg")):
+                if given in mine:
+                    implied.pop(other, None)
+            keys = implied | keys
+        if keys and (lacking := [key for key in _needs(kind, keys) if key not in keys]):
+            if not mine:
+                return {}
+            raise InputError(f"{self.path}: the map of the {kind} lacks {', '.join(lacking)}.")
+        return {key: (v,) if isinstance(v, str) else tuple(v) for key, v in keys.items()}
+
+    def _identity(self, dialect: Dialect) -> tuple[str, ...]:
+        layout = self.layout
+        if layout.event_number:
+            return tuple(filter(None, (layout.run, layout.luminosity_block, layout.event_number)))
+        directions = (keys.get("phi") or keys["px"] for keys in self.maps.values())
+        return dialect.identity or tuple(text for texts in directions for text in texts)
+
+    def _expressions(self) -> Iterator[str | None]:
+        layout = self.layout
+        yield from (text for keys in self.maps.values() for key in keys.values() for text in key)
+        yield from (
+            layout.weight,
+            self.shift.weight,
+            self.shift.scale_factor or layout.scale_factor,
+        )
+        yield from (*layout.select.values(), *layout.columns.values())
+        if self.mask:
+            yield from (layout.run, layout.luminosity_block)
+
+    def needed(self, columns: Collection[str]) -> list[str]:
+        """Those of the file's `columns` that the expressions use."""
+        used = [name for text in filter(None, self._expressions()) for name in columns_in(text)]
+        for name in self.shift.branches.keys() - set(used):
+            raise InputError(f"{self.path}: a variation replaces '{name}', which is not in use.")
+        for text in (*self.shift.branches.values(), *self.identity):
+            used += columns_in(text)
+        for name in used:
+            if owner_of(name, columns) is None:
+                raise no_column(self.path, name, self.names)
+        return list(dict.fromkeys(owner_of(name, columns) or "" for name in used))
+
+    def _wanted(self, scope: Scope, dropped: Counter[str]) -> np.ndarray:
+        layout, wanted = self.layout, np.ones(scope.count, bool)
+        tests = {f"fail '{name}'": is_true(scope.per_event(t)) for name, t in layout.select.items()}
+        if self.mask:
+            place = (scope.per_event(text or "") for text in (layout.run, layout.luminosity_block))
+            tests = {"are outside the luminosity mask": self.mask.accepts(*place)} | tests
+        for reason, passed in tests.items():
+            dropped[f"events {reason}, and are left out"] += int(np.sum(wanted & ~passed))
+            wanted &= passed
+        return wanted
+
+    def _weights(self, scope: Scope, wanted: np.ndarray, table: dict[str, Any]) -> np.ndarray:
+        """Put the weights in `table`, and return the generator's nominal ones."""
+
+        def finite(values: Any, text: str, among: Any = wanted) -> np.ndarray:
+            values = np.asarray(values, float)
+            if (bad := ~np.isfinite(values) & among).any():
+                raise scope.fault(int(np.argmax(bad)), f"'{text}' is {values[bad][0]}")
+            return values
+
+        layout = self.layout
+        stored = np.asarray(table.get("weight", np.ones(scope.count)))
+        nominal = scope.nominal.per_event(layout.weight) if layout.weight else stored
+        weight = nominal = finite(nominal, layout.weight or "weight", True)
+        if text := self.shift.weight or (self.shift.branches and layout.weight):
+            weight = finite(scope.per_event(text), text)
+        if text := self.shift.scale_factor or layout.scale_factor:
+            weight = weight * finite(scope.per_event(text), text)
+        mine = {name: scope.per_event(text) for name, text in layout.columns.items()}
+        parts = {n: finite(mine.pop(n), layout.columns[n]) for n in _PART_COLUMNS if n in mine}
+        if parts:
+            for name in _PART_COLUMNS:
+                table.pop(name, None)
+            parts.setdefault("w_interference", nominal - sum(parts.values()))
+        if weight is not stored:
+            # Parts and alternatives follow the weight, so that the parts still add up to it.
+            factor = np.divide(weight, stored, np.zeros(scope.count), where=stored != 0)
+            table |= {n: np.asarray(table[n]) * factor for n in _PART_COLUMNS if n in table}
+            if "weights" in table:
+                named = columns_of(table["weights"]).items()
+                table["weights"] = records({n: np.asarray(w) * factor for n, w in named})
+        factor = np.divide(weight, nominal, np.zeros(scope.count), where=nominal != 0)
+        table |= {"weight": weight} | {name: part * factor for name, part in parts.items()} | mine
+        return nominal
+
+    def apply(
+        self,
+        start: int,
+        count: int,
+        batch: dict[str, ak.Array],
+        known: dict[str, Any],
+        more: dict[str, Any],
+    ) -> tuple[ak.Array, float, Counter[str]]:
+        """The kept events, the generator weight of all, and counts of what was dropped.
+
+        The events' columns are those `known`, which the layout may change, its own, and `more`.
+        """
+        dropped: Counter[str] = Counter()
+        scope = Scope(self.path, start, count, batch, self.shift.branches)
+        wanted, table = self._wanted(scope, dropped), dict(known)
+        if "number" not in table or self.layout.event_number:
+            table["number"] = numbers_from(scope.nominal, self.identity)
+        nominal = self._weights(scope, wanted, table)
+        if self.maps:
+            from polvbs.io.objects import Builder
+
+            builder = Builder(scope, wanted, self.layout.unit or "")
+            table |= builder.columns(self.maps, self.layout.overlap_delta_r)
+            dropped["jets overlap with a lepton, and are removed"] += builder.overlaps
+        data = records(table | more, count)
+        return (data if wanted.all() else ak.to_packed(data[wanted])), float(nominal.sum()), dropped
+
+
+def collections_in(names: Collection[str]) -> list[str]:
+    """The prefixes of the columns that hold an azimuth or a px."""
+    ends = (".Phi", "_phi", ".phi", "_Phi", "_px", "_Px", ".px")
+    found = [name.removesuffix(end) for name in names for end in ends if name.endswith(end)]
+    # A counter such as njet_phi names no collection.
+    return [n for n in dict.fromkeys(found) if n[:1] != "n" or n[1:] not in found] or list(names)
