@@ -11,6 +11,16 @@ __version__ = "0.1.0"
 _HOMES = {
     "Events": "events.table",
     "InputError": "core.errors",
+    "Cuts": "events.cuts",
+    "read": "io.reading",
+    "read_chunks": "io.reading",
+    "write": "io.writing",
+    "Parameters": "amplitudes.parameters",
+    "matrix_element": "amplitudes.matrix_element",
+    "reweight": "amplitudes.reweighting",
+    "Generation": "generate.settings",
+    "generate_chunks": "generate.generator",
+    "generate_events": "generate.generator",
 }
 
 __all__ = sorted(_HOMES)

@@ -1,4 +1,4 @@
-"""Resonant amplitudes, as decay chains or projected on shell, and their split into polarisations."""
+"""Resonant amplitudes, as decay chains or projected on shell, and their polarised parts."""
 
 from collections.abc import Sequence
 

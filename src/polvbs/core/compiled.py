@@ -10,11 +10,15 @@ from typing import Any, TypeVar, cast
 
 import numba
 import platformdirs
+from numba.core import entrypoints
 
 Function = TypeVar("Function", bound=Callable[..., Any])
 
 _SOURCE_ROOT = Path(__file__).parents[2]
 _IMPORT = re.compile(rb"^from (polvbs\.[\w.]+) import", re.MULTILINE)
+
+# numba loads its extensions at the first call without a lock, which two threads would race for.
+entrypoints.init_all()
 
 
 def cache_folder() -> Path:

@@ -13,11 +13,11 @@ from polvbs.core.progress import Progress
 from polvbs.core.seeds import stream
 from polvbs.generate.integrand import Integrand
 from polvbs.generate.phase_space import DIMENSIONS
-from polvbs.generate.sampler import Found, Sampler, draw, flat_sampler, refit
+from polvbs.generate.sampler import Found, Sampler, draw, flat_sampler, refit, without_outliers
 
 _TRIALS = 16_384
 """Points tried in each chunk. It is fixed, so the events do not depend on the threads."""
-_GRID_ROUNDS, _MIXTURE_ROUNDS = 5, 5
+_GRID_ROUNDS, _MIXTURE_ROUNDS = 5, 7
 _LEAST_FOUND = 20
 _MOST_EMPTY_CHUNKS = 300
 _POLARISED_FLOOR = 0.25
@@ -79,7 +79,7 @@ def adapt(
     settings, classes = integrand.settings, len(integrand.flavours.classes)
     effort = np.sqrt(settings.events * (10 if settings.unweighted else 1) * (1 + classes / 50))
     chunks = int(np.clip(effort / 120, 1, 32))
-    components = int(np.clip(8 * chunks, 8, 64))
+    components = int(np.clip(8 * chunks, 8, 48))
     plan = [1] * _GRID_ROUNDS + [components] * _MIXTURE_ROUNDS
     sampler, random = flat_sampler(DIMENSIONS, classes), stream(seed, "mixture")
     rounds = [_round(integrand, sampler, chunks, seed, 0, mapper)]
@@ -88,7 +88,7 @@ def adapt(
         sampler = refit(sampler, rounds[-3:], size, random, mapper)
         rounds = [*rounds[-2:], _round(integrand, sampler, chunks, seed, number, mapper)]
     progress("Adapting the sampler", 1)
-    weights = np.sort(rounds[-1].weight)
+    weights = np.sort(without_outliers(rounds[-1].weight))
     below = np.cumsum(weights) / weights.sum()
     return sampler, float(weights[np.searchsorted(below, 0.98 if settings.unweighted else 0.75)])
 

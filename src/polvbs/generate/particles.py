@@ -79,7 +79,7 @@ def particle_records(
     parameters: Parameters,
     random: np.random.Generator,
 ) -> ak.Array:
-    """The column `particles`, with each event turned to a random azimuth and towards either beam."""
+    """The column `particles`, each event turned to a random azimuth and towards either beam."""
     poles = np.array([parameters.pole(Z), parameters.pole(W)])
     windows = poles[:, :1] + MASS_WINDOW * poles[:, 1:] * [-1, 1]
     integers, reals, counts = _records(pdg, momenta, colours, random.random((len(pdg), 2)), windows)

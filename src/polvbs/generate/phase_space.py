@@ -1,7 +1,7 @@
 """From the unit cube to the momenta of two tagging jets and two decaying bosons.
 
 The forward jet has azimuth 0. The dimensions are: both jets' pT, their Δφ, Δy and mean rapidity;
-both bosons' masses; the pair's mass and rapidity; and three pairs of angles.
+the pair's mass, both bosons' masses and the pair's rapidity; and three pairs of angles.
 """
 
 from typing import NamedTuple
@@ -32,7 +32,8 @@ from polvbs.generate.settings import Generation
 DIMENSIONS = 15
 _SOFT_PT = 40.0
 """Jet pT plus this is sampled logarithmically: the spectrum turns over near the W mass."""
-_EXCHANGE_MASS = 70.0
+_LIGHTEST_PAIR = 5.0
+_EXCHANGE_MASS = 25.0
 """Softens the forward and backward peaks of the boson scattering angle."""
 
 
@@ -50,8 +51,10 @@ class Shape(NamedTuple):
     """Where a process has its peaks, in squared masses, and how its scale is chosen."""
 
     energy: float
-    first: Peak
-    second: Peak
+    w: Peak
+    charged: Peak
+    """For the second boson; `neutral` takes over if its products are each other's antiparticles."""
+    neutral: Peak
     pair: Peak
     tags: Peak
     jet_pt: float
@@ -73,25 +76,24 @@ def shape_of(settings: Generation, parameters: Parameters) -> Shape:
         low, high = max(centre - reach, least) ** 2, min((centre + reach) ** 2, most)
         return Peak(float(low), float(high), centre * centre, centre * width, share)
 
-    # One broad peak covers a W and a Z; the sampler finds them within it.
-    either = (parameters.w_mass + parameters.z_mass) / 2, parameters.z_mass - parameters.w_mass
-    share = 0.8 if full else 0.98
-    first = second = peak(parameters.pole(W), share, window=True)
-    pair = peak(parameters.pole(W), 0.1 * (full and settings.process == "wz"))
-    if settings.process == "wz":
-        second = peak(parameters.pole(Z), 0.6 if full else share, cuts.mll or 1, window=True)
-    elif any_jets:
-        second = peak(either, 0.7, cuts.jet_pt * min(cuts.delta_r_jj, 1) * 0.95)
-        pair = peak(parameters.pole(HIGGS), 0.1 * full)
+    share, least = 0.8 if full else 0.98, 1.0
+    pair = peak(parameters.pole(W), 0.1 * (full and settings.process == "wz"), _LIGHTEST_PAIR)
+    if any_jets:
+        least = cuts.jet_pt * min(cuts.delta_r_jj, 1) * 0.95
+        pair = peak(parameters.pole(HIGGS), 0.1 * full, _LIGHTEST_PAIR)
+    elif settings.process == "wz":
+        least = cuts.mll or least
     # With four jets, the two that are cut on need not be those in the places of the tagging jets.
     four_jets = settings.leptonic_w == 1 and cuts.decay_jets
     resonant_tags = four_jets or cuts.mjj < 1.2 * parameters.z_mass
+    w_or_z = (parameters.w_mass + parameters.z_mass) / 2, parameters.z_mass - parameters.w_mass
     return Shape(
         float(settings.energy),
-        first,
-        second,
+        peak(parameters.pole(W), share, window=True),
+        peak(parameters.pole(W), 0.8 if any_jets else share, least, window=not any_jets),
+        peak(parameters.pole(Z), 0.6 if any_jets or full else share, least, window=not any_jets),
         pair,
-        peak(either, 0.1 * resonant_tags),
+        peak(w_or_z, 0.1 * resonant_tags),
         float(cuts.jet_pt),
         0.0 if four_jets else float(cuts.delta_eta_jj),
         float(min(cuts.jet_eta or np.inf, np.log(settings.energy / max(cuts.jet_pt, 0.1)))),
@@ -100,19 +102,32 @@ def shape_of(settings: Generation, parameters: Parameters) -> Shape:
 
 
 @register_jitable
-def _density(peak: Peak, x: float) -> float:
-    resonant = peak.width / (np.pi * ((x - peak.centre) ** 2 + peak.width**2))
+def _density(peak: Peak, x: float, arc: float) -> float:
+    """`arc` is the integral of the Breit-Wigner over the range, π for a wide one."""
+    resonant = peak.width / (arc * ((x - peak.centre) ** 2 + peak.width**2))
     return peak.share * resonant + (1 - peak.share) / (x * np.log(peak.high / peak.low))
 
 
 @register_jitable
-def _draw(peak: Peak, u: float) -> tuple[float, float]:
-    """A value and the inverse of its density, which is 0 if it falls outside the range."""
-    if u < peak.share:
-        x = peak.centre + peak.width * np.tan(np.pi * (u / peak.share - 0.5))
+def _draw(peak: Peak, u: float, most: float) -> tuple[float, float]:
+    """A value of at most `most`, and the inverse of its density; 0 if there is no room."""
+    low, high, centre, width, share = peak
+    high, start, arc = min(high, most), 0.0, np.pi
+    if high <= low:
+        return low, 0.0
+    if share:
+        start = np.arctan((low - centre) / width)
+        arc = np.arctan((high - centre) / width) - start
+    if u < share:
+        x = centre + width * np.tan(start + arc * u / share)
     else:
-        x = peak.low * np.exp((u - peak.share) / (1 - peak.share) * np.log(peak.high / peak.low))
-    return (x, 1 / _density(peak, x)) if peak.low <= x <= peak.high else (peak.low, 0.0)
+        x = low * np.exp((u - share) / (1 - share) * np.log(high / low))
+    return x, 1 / _density(Peak(low, high, centre, width, share), x, arc)
+
+
+@register_jitable
+def _second_peak(shape: Shape, first: int, second: int) -> Peak:
+    return shape.neutral if first and first == -second else shape.charged
 
 
 @register_jitable
@@ -147,7 +162,7 @@ def _along_beam(transverse_mass: float, rapidity: float, px: float, py: float) -
 def _jets(u: np.ndarray, shape: Shape) -> tuple[Four, Four, float, float, float]:
     """Both jets, their mean rapidity, their gap, and the volume d³p/2E d³p/2E."""
     low, high = shape.jet_pt + _SOFT_PT, shape.energy / 2 + _SOFT_PT
-    pt1, volume1 = _draw(Peak(low, high, 0.0, 1.0, 0.0), u[0])
+    pt1, volume1 = _draw(Peak(low, high, 0.0, 1.0, 0.0), u[0], high)
     pt1 -= _SOFT_PT
     gaps = 2 * shape.jet_eta - shape.gap
     gap, azimuth = shape.gap + gaps * u[3], 2 * np.pi * u[2]
@@ -156,7 +171,7 @@ def _jets(u: np.ndarray, shape: Shape) -> tuple[Four, Four, float, float, float]
     per_pt = 1 / (2 * pt1 * (np.cosh(gap) - cos))
     tags = shape.tags
     peak = Peak(low, high, tags.centre * per_pt + _SOFT_PT, tags.width * per_pt, tags.share)
-    pt2, volume2 = _draw(peak, u[1])
+    pt2, volume2 = _draw(peak, u[1], high)
     pt2 -= _SOFT_PT
     room = 2 * shape.jet_eta - gap
     middle = room * (u[4] - 0.5)
@@ -166,15 +181,14 @@ def _jets(u: np.ndarray, shape: Shape) -> tuple[Four, Four, float, float, float]
 
 
 @register_jitable
-def _point(u: np.ndarray, shape: Shape, momenta: np.ndarray, event: int) -> float:
+def _point(u: np.ndarray, shape: Shape, pdg: np.ndarray, momenta: np.ndarray, event: int) -> float:
     """Fill one event. Returns dx₁ dx₂ dΦ₆ / (2ŝ x₁x₂) for each unit of the cube, in GeV⁶."""
     forward, backward, middle, gap, volume = _jets(u, shape)
-    square1, volume1 = _draw(shape.first, u[5])
-    square2, volume2 = _draw(shape.second, u[6])
+    square, volume3 = _draw(shape.pair, u[5], np.inf)
+    square1, volume1 = _draw(shape.w, u[6], square)
+    left = (np.sqrt(square) - np.sqrt(square1)) ** 2
+    square2, volume2 = _draw(_second_peak(shape, pdg[4], pdg[5]), u[7], left)
     masses = np.sqrt(square1), np.sqrt(square2)
-    peak = shape.pair
-    threshold = (masses[0] + masses[1]) ** 2
-    square, volume3 = _draw(Peak(threshold, peak.high, peak.centre, peak.width, peak.share), u[7])
     spread = 0.25 + 0.1 * gap
     rapidity = middle + spread * np.log(u[8] / (1 - u[8]))
     volume *= volume1 * volume2 * volume3 * spread / (2 * u[8] * (1 - u[8]))
@@ -188,7 +202,10 @@ def _point(u: np.ndarray, shape: Shape, momenta: np.ndarray, event: int) -> floa
     pair_mass, beam = np.sqrt(square), 0.5 * (total[0] + total[3])
     emitted = to_rest_frame(subtract((beam, 0.0, 0.0, beam), forward), pair, pair_mass)
     size = two_body_momentum(pair_mass, masses[0], masses[1])
-    speed = size / np.sqrt(size * size + _EXCHANGE_MASS**2)
+    # The boson that the two exchange has −t = base − slope·cos θ, or the same with −cos θ.
+    slope = 2 * size * np.sqrt(emitted[1] ** 2 + emitted[2] ** 2 + emitted[3] ** 2)
+    base = emitted[0] * pair_mass - dot(emitted, emitted) - 0.5 * (square1 + square2)
+    speed = slope / (max(base, slope) + _EXCHANGE_MASS**2)
     reach = np.log((1 + speed) / (1 - speed))
     cos = (1 - 2 / (1 + np.exp(reach * (2 * u[9] - 1)))) / speed
     volume *= size / pair_mass * reach * (1 - (speed * cos) ** 2) / speed
@@ -211,14 +228,19 @@ def _point(u: np.ndarray, shape: Shape, momenta: np.ndarray, event: int) -> floa
 
 
 @register_jitable
-def _likeness(shape: Shape, momenta: np.ndarray, event: int, order: np.ndarray) -> float:
+def _likeness(
+    shape: Shape, pdg: np.ndarray, momenta: np.ndarray, event: int, order: np.ndarray
+) -> float:
     """How well the particles in this order fit the peaks that the places are sampled for."""
     first = add(four(momenta, event, order[2]), four(momenta, event, order[3]))
     second = add(four(momenta, event, order[4]), four(momenta, event, order[5]))
     tags = dot(four(momenta, event, order[6]), four(momenta, event, order[7]))
     square = dot(add(first, second), add(first, second))
-    bosons = _density(shape.first, dot(first, first)) * _density(shape.second, dot(second, second))
-    return bosons * tags * square * _density(shape.pair, square)
+    a, b = pdg[order[4]], pdg[order[5]]
+    likeness = _density(shape.w, dot(first, first), np.pi) * tags
+    likeness *= _density(_second_peak(shape, a, b), dot(second, second), np.pi)
+    can_resonate = a * b < 0 and (abs(a) + 1) // 2 == (abs(b) + 1) // 2
+    return likeness * square * _density(shape.pair, square, np.pi) * (1 if can_resonate else 1e-4)
 
 
 class Points(NamedTuple):
@@ -249,8 +271,8 @@ def map_points(
     passed, momenta, x = np.empty(size, np.int64), np.empty((size, 8, 4)), np.empty((size, 2))
     scale, volume, share = np.empty(size), np.empty(size), np.ones(size)
     for trial in range(size):
-        volume[count] = _point(cube[trial], shape, momenta, count)
         ids = pdg[which[trial]]
+        volume[count] = _point(cube[trial], shape, ids, momenta, count)
         if not (0 < volume[count] < np.inf and within(momenta, count, ids, limits)):
             continue
         passed[count], scale[count] = trial, shape.fixed_scale
@@ -265,9 +287,9 @@ def map_points(
         for rival in range(rivals.shape[1]):
             if rivals[which[trial], rival, 0] < 0:
                 break
-            others += _likeness(shape, momenta, count, rivals[which[trial], rival])
+            others += _likeness(shape, ids, momenta, count, rivals[which[trial], rival])
         if others:
-            share[count] = 1 / (1 + others / _likeness(shape, momenta, count, own_order))
+            share[count] = 1 / (1 + others / _likeness(shape, ids, momenta, count, own_order))
         count += 1
     return Points(
         passed[:count], momenta[:count], x[:count], scale[:count], volume[:count], share[:count]

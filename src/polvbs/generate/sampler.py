@@ -45,7 +45,7 @@ def flat_sampler(dimensions: int, choices: int) -> Sampler:
 
 @kernel
 def draw(sampler: Sampler, uniform: np.ndarray) -> tuple[np.ndarray, np.ndarray, np.ndarray]:
-    """Points (in single precision), choices and 1/density, from uniforms (points, dimensions + 1)."""
+    """Points in single precision, choices and 1/density, from dimensions + 1 uniforms each."""
     size, (dimensions, _, components) = len(uniform), sampler.bins.shape
     cube, choice = np.empty((size, dimensions), np.float32), np.empty(size, np.int64)
     inverse, terms = np.empty(size), np.empty(components)
@@ -160,19 +160,20 @@ def _regrid(edges: np.ndarray, fine: np.ndarray, weight: np.ndarray, points: flo
     return result
 
 
-def effective_count(weight: np.ndarray) -> float:
+def _effective_count(weight: np.ndarray) -> float:
     """(Σw)² / Σw²."""
     return float(weight.sum() ** 2 / np.square(weight).sum())
 
 
+def without_outliers(weight: np.ndarray) -> np.ndarray:
+    """The weights with the largest few cut down, so that no single point decides anything."""
+    return np.minimum(weight, np.quantile(weight, max(1 - 30 / len(weight), 0.9)))
+
+
 def _pooled(rounds: Sequence[Found]) -> Found:
-    """Points of several rounds, each round by its effective count, with outliers cut down."""
-    weights = []
-    for found in rounds:
-        weight = np.minimum(
-            found.weight, np.quantile(found.weight, max(1 - 30 / len(found.weight), 0.9))
-        )
-        weights.append(weight * effective_count(weight) / weight.sum())
+    """The points of several rounds, with weights that add up to their effective count."""
+    weights = [without_outliers(found.weight) for found in rounds]
+    weights = [weight * _effective_count(weight) / weight.sum() for weight in weights]
     cube, choice, value, _ = map(np.concatenate, zip(*rounds, strict=True))
     return Found(cube, choice, value, np.concatenate(weights))
 
@@ -189,7 +190,7 @@ def refit(
     With one component the grid moves. With more, it stays and the mixture is fitted.
     """
     found = _pooled(rounds)
-    points, edges = effective_count(found.weight), sampler.edges
+    points, edges = _effective_count(found.weight), sampler.edges
     fine, stretch = _locate(edges, found.cube)
     if components == 1:
         counts = np.bincount(found.choice, found.weight, len(sampler.choices))[:, None]

@@ -28,7 +28,7 @@ class Generation(Settings):
     process: ProcessName = "ssww"
     """ssww: W±W±jj → ℓνℓνjj. semileptonic_ssww: W±W±jj → ℓν + 4 quarks. semileptonic: ℓν + 4
     jets from all diagrams. wz: WZjj → ℓνℓℓjj."""
-    events: int = Field(1_000_000, ge=1, le=1_000_000_000)
+    events: int = Field(2_000_000, ge=1, le=1_000_000_000)
     """How many events to keep."""
     energy: float = Field(14_000, ge=1_000, le=200_000)
     """The proton-proton collision energy in GeV."""
