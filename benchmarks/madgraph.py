@@ -124,8 +124,8 @@ def amplitudes(count: int = 20_000) -> None:
                 found = polvbs.matrix_element(pdg_ids, points, card, mapper=Threads(1))
                 ours = min(ours, time.process_time() - start)
         print(
-            f"{process:26} MadGraph {theirs / count * 1e6:6.1f} µs, polvbs {ours / count * 1e6:.2f} "
-            f"µs, ratio {theirs / ours:3.0f}; they differ by at most "
+            f"{process:26} MadGraph {theirs / count * 1e6:6.1f} µs, "
+            f"polvbs {ours / count * 1e6:.2f} µs, ratio {theirs / ours:3.0f}; they differ by at most "
             f"{np.abs(found / expected - 1).max():.0e}"
         )
 

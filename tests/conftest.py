@@ -29,3 +29,9 @@ def cli(monkeypatch, capsys):
         return (stop.value.code, *capsys.readouterr())
 
     return run
+
+
+@pytest.fixture
+def reference_pdfs(shared, monkeypatch):
+    """Make the PDF sets of the reference samples available."""
+    monkeypatch.setenv("LHAPDF_DATA_PATH", str(shared / "reference/pdf"))

@@ -8,7 +8,7 @@ from typing import get_args
 import numpy as np
 from numpy.typing import ArrayLike
 
-from polvbs.amplitudes.parameters import Parameters, alpha_s_of_card, from_card
+from polvbs.amplitudes.parameters import DEFAULT_ALPHA_S, Parameters, alpha_s_of_card, from_card
 from polvbs.amplitudes.rules import Model
 from polvbs.amplitudes.subprocesses import (
     Subprocess,
@@ -73,7 +73,7 @@ def matrix_element(
         )
     if order not in get_args(Order):
         raise InputError(f"Unknown order {order!r}; choose from {', '.join(get_args(Order))}.")
-    points = np.require(momenta, np.float64, "CW")
+    points = np.require(momenta, np.float64, ["C", "W"])
     if points.shape[1:] != (8, 4):
         raise InputError(f"The momenta have shape {points.shape}, not (events, 8, 4).")
 
@@ -83,7 +83,7 @@ def matrix_element(
         text = read_text(Path(card))
         parameters = from_card(text, str(card))
     if alpha_s is None:
-        alpha_s = alpha_s_of_card(text, str(card)) if text and order != "ew" else 0.118
+        alpha_s = alpha_s_of_card(text, str(card)) if text and order != "ew" else DEFAULT_ALPHA_S
     model = Model(parameters, complex_masses=True)
     if not has_diagrams(process, model, order):
         raise InputError(f"The process {list(process.pdg_ids)} has no diagram at order {order!r}.")

@@ -8,6 +8,8 @@ from pydantic import Field, model_validator
 from polvbs.core.errors import InputError
 from polvbs.core.settings import Settings, parse
 
+DEFAULT_ALPHA_S = 0.118
+
 _ENTRIES = {
     "w_mass": ("mass", 24),
     "z_mass": ("mass", 23),
@@ -24,13 +26,13 @@ _LINE = re.compile(r"\s*(?:block\s+(\w+)|(decay)?\s*(\d+)\s+(\S+)\s*$)")
 class Parameters(Settings):
     """Electroweak inputs, in GeV. The defaults are those of MadGraph's Standard Model."""
 
-    w_mass: float = Field(80.41900244575616, gt=0)
-    z_mass: float = Field(91.188, gt=0)
-    higgs_mass: float = Field(125.0, gt=0)
-    w_width: float = Field(2.0476, gt=0)
-    z_width: float = Field(2.441404, gt=0)
-    higgs_width: float = Field(6.382339e-3, gt=0)
-    inverse_alpha: float = Field(132.507, gt=0)
+    w_mass: float = Field(default=80.41900244575616, gt=0)
+    z_mass: float = Field(default=91.188, gt=0)
+    higgs_mass: float = Field(default=125.0, gt=0)
+    w_width: float = Field(default=2.0476, gt=0)
+    z_width: float = Field(default=2.441404, gt=0)
+    higgs_width: float = Field(default=6.382339e-3, gt=0)
+    inverse_alpha: float = Field(default=132.507, gt=0)
     """1/α."""
     kappa_v: float = 1.0
     """The Higgs boson's coupling to W and Z over the Standard Model's. Its width stays as given."""

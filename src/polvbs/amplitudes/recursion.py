@@ -57,7 +57,8 @@ Currents = dict[Field, dict[Label, Node]]
 
 
 def _merged(labels: Sequence[Label], colour: Colour, strong: int, traced: bool) -> Label:
-    helicities, states = 0, []
+    helicities = 0
+    states: list[tuple[int, str]] = []
     for label in labels:
         helicities |= label.helicities
         states += label.states
@@ -109,8 +110,9 @@ class Recursion:
             # Closing with the branch that was built last counts each diagram once.
             others = self._vertices(self._all ^ legs, built[:index])
             for field, currents in self._currents[legs].items():
-                for pair in product(currents.items(), others.get(field.anti(), {}).items()):
-                    label, term = self._close(field, legs, *zip(*pair, strict=True))
+                partners = others.get(field.anti(), {})
+                for (own, node), (other, rest) in product(currents.items(), partners.items()):
+                    label, term = self._close(field, legs, (own, other), (node, rest))
                     if label.strong <= self._strong:
                         terms[label].append(term)
         return {label: self.graph.total(each) for label, each in terms.items()}

@@ -1,18 +1,20 @@
 """Polarisation weights for a sample that another generator made."""
 
 import re
-from collections.abc import Iterable, Iterator
-from functools import cache
-from itertools import combinations
+from collections import defaultdict
+from collections.abc import Callable, Iterable, Iterator
+from functools import cache, partial
+from itertools import chain, combinations, compress
+from typing import NamedTuple
 
 import numpy as np
 
-from polvbs.amplitudes.parameters import Parameters, from_card
+from polvbs.amplitudes.parameters import DEFAULT_ALPHA_S, Parameters, from_card
 from polvbs.amplitudes.projection import balance_incoming
 from polvbs.amplitudes.recursion import Decay
 from polvbs.amplitudes.resonant import Resonant, weight_parts
 from polvbs.amplitudes.rules import QUARKS, Model, boson_of
-from polvbs.amplitudes.subprocesses import Subprocess, Subprocesses, is_supported
+from polvbs.amplitudes.subprocesses import Ids, Subprocess, Subprocesses, is_supported
 from polvbs.core.chunks import Mapper, Threads
 from polvbs.core.compiled import kernel
 from polvbs.core.errors import InputError
@@ -20,6 +22,9 @@ from polvbs.events.frames import FRAMES, Frame
 from polvbs.events.hard_process import hard_process
 from polvbs.events.kinematics import four, pt, put
 from polvbs.events.table import PARTS, Events, Order, Sample
+
+Structure = tuple[Subprocess, list[int]]
+"""A resonant subprocess, and which of an event's particles takes each of its places."""
 
 _CHUNK = 32_768
 _COLUMNS = [f"w_{part}" for part in PARTS]
@@ -46,7 +51,7 @@ def _repair(momenta: np.ndarray) -> np.ndarray:
     return sound
 
 
-def _decay_choices(ids: tuple[int, ...], both: bool) -> Iterator[tuple[Decay, ...]]:
+def _decay_choices(ids: Ids, both: bool) -> Iterator[tuple[Decay, ...]]:
     """Each way to find a leptonic W in the final state, with a second boson if there is one."""
     pairs = [
         Decay(boson, i, j, polarised=abs(boson) == 24 and abs(ids[i]) not in QUARKS)
@@ -64,8 +69,8 @@ def _decay_choices(ids: tuple[int, ...], both: bool) -> Iterator[tuple[Decay, ..
 
 
 @cache
-def _structures(ids: tuple[int, ...], both: bool) -> list[tuple[Subprocess, list[int]]]:
-    """The resonant subprocesses that give these particles, each with its order of them.
+def _structures(ids: Ids, both: bool) -> list[Structure]:
+    """The resonant subprocesses that give these particles.
 
     Their squares add: an event's own W records are not needed, and identical leptons are treated
     as the generator treated them.
@@ -109,53 +114,83 @@ def _assumptions(sample: Sample, name: str) -> tuple[Parameters, Order, list[str
     return parameters, sample.order or "ew", notes
 
 
+class _Chunk(NamedTuple):
+    """Events as the amplitudes take them."""
+
+    flavours: list[Ids]
+    """The different lists of particles. That of an unsound event is all 0."""
+    flavour: np.ndarray
+    """Each event's index in `flavours`."""
+    momenta: np.ndarray
+    alpha_s: np.ndarray
+
+
+def _prepare(events: Events) -> _Chunk:
+    pdg, momenta, _ = hard_process(events, least=9)
+    pdg, extra, momenta = pdg[:, :8], pdg[:, 8] != 0, np.ascontiguousarray(momenta[:, :8])
+    sound = _repair(momenta) & ~extra & (np.abs(pdg) < 128).all(axis=1)
+    if "ckm" in (events.sample.model or "").lower():
+        # Any quark line may change generation, so all are taken as the first.
+        pdg = np.where(np.isin(np.abs(pdg), (3, 4)), pdg - 2 * np.sign(pdg), pdg)
+    packed = np.ascontiguousarray(pdg * sound[:, None], np.int8).view(np.int64)[:, 0]
+    unique, flavour = np.unique(packed, return_inverse=True)
+    flavours = [tuple(row) for row in unique.view(np.int8).reshape(-1, 8).tolist()]
+    alpha_s = events.column("alpha_s") if "alpha_s" in events else np.zeros(len(events))
+    return _Chunk(flavours, flavour, momenta, np.where(alpha_s > 0, alpha_s, DEFAULT_ALPHA_S))
+
+
+def _resonant_squares(
+    chunk: _Chunk,
+    structures: list[list[Structure]],
+    frame: Frame,
+    amplitude: Callable[..., Resonant],
+) -> dict[str, np.ndarray]:
+    """Each polarisation's square and the `unpolarised` one, summed over each event's structures."""
+    count = len(chunk.flavour)
+    squares: dict[str, np.ndarray] = defaultdict(lambda: np.zeros(count))
+    kinds = [tuple(d.polarised for d in each[0][0].decays) if each else () for each in structures]
+    for kind in sorted(set(kinds) - {()}):
+        chosen = [each if own == kind else [] for each, own in zip(structures, kinds, strict=True)]
+        processes, orders = zip(*chain(*chosen), strict=True)
+        # One row for each structure of each event.
+        sizes = np.array([len(each) for each in chosen])
+        owner = np.repeat(np.arange(count), sizes[chunk.flavour])
+        rank = np.arange(len(owner)) - np.searchsorted(owner, owner)
+        which = (np.cumsum(sizes) - sizes)[chunk.flavour[owner]] + rank
+        ordered = chunk.momenta[owner[:, None], np.array(orders)[which]]
+        total, parts = amplitude(processes).split(which, ordered, chunk.alpha_s[owner], frame)
+        for part, square in (parts | {"unpolarised": total}).items():
+            squares[part] += np.bincount(owner, square, count)
+    return dict(squares)
+
+
+def _full_square(
+    chunk: _Chunk, wanted: np.ndarray, parameters: Parameters, order: Order
+) -> np.ndarray:
+    """The square of all diagrams for events of the `wanted` flavours, and 0 for the others."""
+    processes = [Subprocess(ids) for ids in compress(chunk.flavours, wanted)]
+    full = Subprocesses(processes, Model(parameters, complex_masses=True), order)
+    which = np.maximum(np.cumsum(wanted) - 1, 0)[chunk.flavour]
+    return full.squared(which, chunk.momenta, chunk.alpha_s)[:, 0] * wanted[chunk.flavour]
+
+
 def _parts(
     events: Events, frame: Frame, parameters: Parameters, order: Order
 ) -> dict[str, np.ndarray]:
     """The `w_` columns of one chunk; of the polarisations, only those that it has."""
-    sample, weight = events.sample, events.column("weight").astype(np.float64)
-    pdg, momenta, _ = hard_process(events, least=9)
-    pdg, extra, momenta = pdg[:, :8], pdg[:, 8] != 0, np.ascontiguousarray(momenta[:, :8])
-    sound = _repair(momenta) & ~extra & (np.abs(pdg) < 128).all(axis=1)
-    if "ckm" in (sample.model or "").lower():
-        pdg = np.where(np.isin(np.abs(pdg), (3, 4)), pdg - 2 * np.sign(pdg), pdg)
-    codes = np.ascontiguousarray(pdg * sound[:, None], np.int8).view(np.int64)[:, 0]
-    unique, flavour = np.unique(codes, return_inverse=True)
-    flavours = [tuple(row) for row in unique.view(np.int8).reshape(-1, 8).tolist()]
-    structures = [_structures(ids, _names_two_bosons(sample)) for ids in flavours]
-    alpha_s = events.column("alpha_s") if "alpha_s" in events else np.zeros(len(events))
-    alpha_s = np.where(alpha_s > 0, alpha_s, 0.118)
-
-    unpolarised, parts = np.zeros(len(events)), {}
-    shapes = [tuple(d.polarised for d in each[0][0].decays) if each else () for each in structures]
-    for shape in sorted(set(shapes) - {()}):
-        chosen = [
-            each if own == shape else [] for each, own in zip(structures, shapes, strict=True)
-        ]
-        processes, orders = zip(*(structure for each in chosen for structure in each), strict=True)
-        sizes = np.array([len(each) for each in chosen])
-        owner = np.repeat(np.arange(len(events)), sizes[flavour])
-        rank = np.arange(len(owner)) - np.searchsorted(owner, owner)
-        which = (np.cumsum(sizes) - sizes)[flavour[owner]] + rank
-        resonant = Resonant(processes, parameters, order, projected=sample.amplitude != "resonant")
-        ordered = momenta[owner[:, None], np.array(orders)[which]]
-        total, squares = resonant.split(which, ordered, alpha_s[owner], frame)
-        unpolarised += np.bincount(owner, total, len(events))
-        for part, square in squares.items():
-            parts[part] = parts.get(part, 0) + np.bincount(owner, square, len(events))
-
-    made_by = unpolarised
-    if sample.amplitude == "full" and parts:
-        known = np.array([bool(each) for each in structures])
-        processes = [Subprocess(ids) for ids, ok in zip(flavours, known, strict=True) if ok]
-        full = Subprocesses(processes, Model(parameters, complex_masses=True), order)
-        which = np.maximum(np.cumsum(known) - 1, 0)[flavour]
-        made_by = full.squared(which, momenta, alpha_s)[:, 0] * known[flavour]
-    treated = np.isfinite(made_by + unpolarised) & (made_by != 0)
-    with np.errstate(divide="ignore", invalid="ignore"):
-        columns = weight_parts(
-            weight, weight / made_by, unpolarised, parts, sample.amplitude == "full"
-        )
+    sample, weight, chunk = events.sample, events.column("weight").astype(float), _prepare(events)
+    structures = [_structures(ids, _names_two_bosons(sample)) for ids in chunk.flavours]
+    if not any(structures):
+        return {"w_untreated": weight}
+    full, projected = sample.amplitude == "full", sample.amplitude != "resonant"
+    amplitude = partial(Resonant, parameters=parameters, order=order, projected=projected)
+    with np.errstate(all="ignore"):  # whatever is not finite ends as untreated
+        parts = _resonant_squares(chunk, structures, frame, amplitude)
+        made_by = unpolarised = parts.pop("unpolarised")
+        if full:
+            made_by = _full_square(chunk, np.array([*map(bool, structures)]), parameters, order)
+        treated = np.isfinite(made_by + unpolarised) & (made_by != 0)
+        columns = weight_parts(weight, weight / made_by, unpolarised, parts, full)
     columns = {name: np.where(treated, column, 0) for name, column in columns.items()}
     return columns | {"w_untreated": np.where(treated, 0, weight)}
 

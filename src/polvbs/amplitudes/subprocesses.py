@@ -14,14 +14,16 @@ from polvbs.amplitudes.recursion import Decay
 from polvbs.amplitudes.rules import GLUON, LEPTONS, QUARKS, Model, antiparticle
 from polvbs.events.table import Order
 
-MOST_FLOWS = 24
+Ids = tuple[int, ...]
+
+_MOST_FLOWS = 24
 """Four colour lines can be connected in this many ways."""
 
 
 class Subprocess(NamedTuple):
     """Eight particles, the incoming first, and the decays that its diagrams must have."""
 
-    pdg_ids: tuple[int, ...]
+    pdg_ids: Ids
     decays: tuple[Decay, ...] = ()
 
 
@@ -111,8 +113,8 @@ class Subprocesses:
         self, which: np.ndarray, momenta: np.ndarray, alpha_s: np.ndarray, uniform: np.ndarray
     ) -> np.ndarray:
         """Les Houches colour and anticolour tags (events, 8, 2), by each leading flow's square."""
-        out = np.zeros((len(which), MOST_FLOWS))
-        tags = np.zeros((len(self._standard), MOST_FLOWS, LEGS, 2), np.int32)
+        out = np.zeros((len(which), _MOST_FLOWS))
+        tags = np.zeros((len(self._standard), _MOST_FLOWS, LEGS, 2), np.int32)
         for index, plan in self._run(which, momenta, alpha_s, None, None, out).items():
             for number, flow in enumerate(plan.flows):
                 for tag, (start, end) in enumerate(sorted(flow), 501):
@@ -137,8 +139,10 @@ class Subprocesses:
         inputs = (
             np.ascontiguousarray(which, np.int64),
             self._particle_of_leg,
-            np.require(momenta, np.float64, "CW"),
-            np.zeros((len(which), 4)) if frame is None else np.require(frame, np.float64, "CW"),
+            np.require(momenta, np.float64, ["C", "W"]),
+            np.zeros((len(which), 4))
+            if frame is None
+            else np.require(frame, np.float64, ["C", "W"]),
             np.full(len(which), 4 * np.pi) * alpha_s,
         )
         plan_of = self._plan_of[which]

@@ -4,7 +4,7 @@ import difflib
 from collections.abc import Iterable, Iterator, Mapping
 from typing import Any, Literal, TypeVar, get_args, get_origin
 
-from pydantic import BaseModel, ConfigDict, ValidationError
+from pydantic import BaseModel, ConfigDict, ValidationError, ValidationInfo, field_validator
 
 from polvbs.core.errors import InputError
 
@@ -20,8 +20,17 @@ class Settings(BaseModel):
         defer_build=True,
     )
 
+    @field_validator("*", mode="before")
+    @classmethod
+    def _true_is_no_number(cls, value: Any, about: ValidationInfo) -> Any:
+        annotation = cls.model_fields[about.field_name or ""].annotation
+        if isinstance(value, bool) and bool not in _parts(annotation):
+            raise ValueError("it is not a switch")
+        return value
+
 
 Kind = TypeVar("Kind", bound=Settings)
+_RANKS = {"extra_forbidden": 0, "literal_error": 2, "float_parsing": 3}
 
 
 def nearest(word: str, choices: Iterable[str]) -> str:
@@ -86,7 +95,7 @@ def _explain(kind: type[Settings], problem: Mapping[str, Any]) -> str:
         for choice in get_args(part)
         if isinstance(choice, str)
     ]
-    if choices:
+    if choices and problem["type"] == "literal_error":
         best = nearest(str(problem["input"]), choices)
         reason = f"{reason}; the nearest valid value is '{best}'"
     return f"bad value {problem['input']!r} for '{name}': {reason[0].lower()}{reason[1:]}."
@@ -98,7 +107,8 @@ def parse(kind: type[Kind], values: Mapping[str, Any], source: str) -> Kind:
         return kind.model_validate(values)
     except ValidationError as error:
         # A misspelt key also makes its proper name missing; the misspelling is the cause.
-        first = min(error.errors(), key=lambda problem: problem["type"] != "extra_forbidden")
+        # Of the alternatives of a union, a number out of range says more than a wrong word.
+        first = min(error.errors(), key=lambda problem: _RANKS.get(problem["type"], 1))
         raise InputError(f"{source}: {_explain(kind, first)}") from None
 
 

@@ -15,31 +15,31 @@ class Cuts(Settings):
     The tagging jets are the most forward and the most backward one.
     """
 
-    lepton_pt: float = Field(0, ge=0)
+    lepton_pt: float = Field(default=0, ge=0)
     """Least pT of each charged lepton."""
-    lepton_eta: float | None = Field(None, gt=0)
+    lepton_eta: float | None = Field(default=None, gt=0)
     """Greatest |η| of each charged lepton."""
-    missing_pt: float = Field(0, ge=0)
+    missing_pt: float = Field(default=0, ge=0)
     """Least pT of the sum of the neutrinos."""
-    jet_pt: float = Field(0, ge=0)
+    jet_pt: float = Field(default=0, ge=0)
     """Least pT of each jet."""
-    jet_eta: float | None = Field(None, gt=0)
+    jet_eta: float | None = Field(default=None, gt=0)
     """Greatest |η| of each jet."""
-    mjj: float = Field(0, ge=0)
+    mjj: float = Field(default=0, ge=0)
     """Least mass of the two tagging jets."""
-    delta_eta_jj: float = Field(0, ge=0)
+    delta_eta_jj: float = Field(default=0, ge=0)
     """Least |Δη| between the two tagging jets."""
     opposite_hemispheres: bool = False
     """Whether the tagging jets must have η of opposite signs, as with MadGraph's `deltaeta`."""
-    delta_r_jj: float = Field(0, ge=0)
+    delta_r_jj: float = Field(default=0, ge=0)
     """Least ΔR between two jets."""
-    delta_r_jl: float = Field(0, ge=0)
+    delta_r_jl: float = Field(default=0, ge=0)
     """Least ΔR between a jet and a charged lepton."""
-    delta_r_ll: float = Field(0, ge=0)
+    delta_r_ll: float = Field(default=0, ge=0)
     """Least ΔR between two charged leptons."""
-    mll: float = Field(0, ge=0)
+    mll: float = Field(default=0, ge=0)
     """Least mass of two leptons of the same flavour and opposite charge."""
-    mass_window: float | None = Field(None, gt=0)
+    mass_window: float | None = Field(default=None, gt=0)
     """Greatest distance of a decaying boson from its mass, in widths (MadGraph's `bwcutoff`)."""
     decay_jets: bool = True
     """Whether quarks from a boson's decay count as jets. MadGraph calls this `cut_decays`."""

@@ -13,11 +13,19 @@ from polvbs.core.progress import Progress
 from polvbs.core.seeds import stream
 from polvbs.generate.integrand import Integrand
 from polvbs.generate.phase_space import DIMENSIONS
-from polvbs.generate.sampler import Found, Sampler, draw, flat_sampler, refit, without_outliers
+from polvbs.generate.sampler import (
+    Found,
+    Sampler,
+    draw,
+    effective_count,
+    flat_sampler,
+    refit,
+    without_outliers,
+)
 
 _TRIALS = 16_384
 """Points tried in each chunk. It is fixed, so the events do not depend on the threads."""
-_GRID_ROUNDS, _MIXTURE_ROUNDS = 5, 7
+_MOST_GRID_ROUNDS, _MIXTURE_ROUNDS = 15, 7
 _LEAST_FOUND = 20
 _MOST_EMPTY_CHUNKS = 300
 _POLARISED_FLOOR = 0.25
@@ -52,21 +60,26 @@ def _try(integrand: Integrand, sampler: Sampler, random: np.random.Generator) ->
 
 def _round(
     integrand: Integrand, sampler: Sampler, chunks: int, seed: int, number: int, mapper: Mapper
-) -> Found:
-    """The points of at least `chunks` chunks, and of more until there are enough to learn from."""
+) -> tuple[Found, float]:
+    """Points to learn from, and their effective count for each trial.
+
+    It tries `chunks` chunks, and more where few points pass the cuts.
+    """
     parts: list[Found] = []
-    for trials in mapper(
-        lambda i: _try(integrand, sampler, stream(seed, "adapt", number, i)), count()
-    ):
+    streams = (stream(seed, "adapt", number, index) for index in count())
+    for trials in mapper(lambda random: _try(integrand, sampler, random), streams):
         parts.append(trials.found)
-        if len(parts) >= chunks and sum(len(part.weight) for part in parts) >= _LEAST_FOUND:
+        passed = sum(len(part.weight) for part in parts)
+        plenty = passed > _TRIALS * chunks / 10 or len(parts) >= 5 * chunks
+        if len(parts) >= chunks and plenty and passed >= _LEAST_FOUND:
             break
         if len(parts) == _MOST_EMPTY_CHUNKS:
             raise InputError(
                 f"The cuts leave no phase space: fewer than {_LEAST_FOUND} of "
                 f"{_TRIALS * _MOST_EMPTY_CHUNKS:,} trial points pass them. Loosen them."
             )
-    return Found(*map(np.concatenate, zip(*parts, strict=True)))
+    found = Found(*map(np.concatenate, zip(*parts, strict=True)))
+    return found, effective_count(without_outliers(found.weight)) / (_TRIALS * len(parts))
 
 
 def adapt(
@@ -79,15 +92,20 @@ def adapt(
     settings, classes = integrand.settings, len(integrand.flavours.classes)
     effort = np.sqrt(settings.events * (10 if settings.unweighted else 1) * (1 + classes / 50))
     chunks = int(np.clip(effort / 120, 1, 32))
-    components = int(np.clip(8 * chunks, 8, 48))
-    plan = [1] * _GRID_ROUNDS + [components] * _MIXTURE_ROUNDS
     sampler, random = flat_sampler(DIMENSIONS, classes), stream(seed, "mixture")
-    rounds = [_round(integrand, sampler, chunks, seed, 0, mapper)]
-    for number, size in enumerate(plan, 1):
-        progress("Adapting the sampler", (number - 1) / len(plan))
-        sampler = refit(sampler, rounds[-3:], size, random, mapper)
-        rounds = [*rounds[-2:], _round(integrand, sampler, chunks, seed, number, mapper)]
-    progress("Adapting the sampler", 1)
+    rounds: list[Found] = []
+    mixture_rounds, last = 0, 0.0
+    for number in count():
+        found, efficiency = _round(integrand, sampler, chunks, seed, number, mapper)
+        progress("Adapting the sampler", mixture_rounds / _MIXTURE_ROUNDS)
+        rounds = [*rounds[-2:], found]
+        if mixture_rounds == _MIXTURE_ROUNDS:
+            break
+        # The grid moves for as long as that pays; then it stays, and the mixture is fitted.
+        settled = number >= _MOST_GRID_ROUNDS or (number > 2 and efficiency < 1.2 * last)
+        mixture_rounds, last = mixture_rounds + (settled or mixture_rounds > 0), efficiency
+        components = min(8 * chunks, 48) if mixture_rounds else 1
+        sampler = refit(sampler, rounds, components, random, mapper)
     weights = np.sort(without_outliers(rounds[-1].weight))
     below = np.cumsum(weights) / weights.sum()
     return sampler, float(weights[np.searchsorted(below, 0.98 if settings.unweighted else 0.75)])

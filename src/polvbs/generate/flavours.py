@@ -13,10 +13,8 @@ import numpy as np
 
 from polvbs.amplitudes.recursion import Decay
 from polvbs.amplitudes.rules import GLUON, QUARKS, Model, W, Z, three_charge
-from polvbs.amplitudes.subprocesses import Subprocess, decay_groups, has_diagrams, relabelled
+from polvbs.amplitudes.subprocesses import Ids, Subprocess, decay_groups, has_diagrams, relabelled
 from polvbs.generate.settings import Generation
-
-Ids = tuple[int, ...]
 
 _CHARGED = {"e": 11, "mu": 13}
 _SAME = tuple(range(8))

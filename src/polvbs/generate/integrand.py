@@ -49,7 +49,7 @@ class Amplitudes:
 
     def squares(self, which: np.ndarray, points: Points, alpha_s: np.ndarray) -> Squares:
         settings, share = self._settings, self.resonant_share(points)
-        resonant, parts = np.zeros(len(which)), {}
+        resonant, parts = np.zeros(len(which)), dict[str, np.ndarray]()
         if settings.leptonic_w or settings.amplitude != "full":
             resonant, parts = self.resonant.split(which, points.momenta, alpha_s, self._frame)
             resonant, parts = resonant * share, {name: x * share for name, x in parts.items()}

@@ -58,6 +58,7 @@ class Shape(NamedTuple):
     pair: Peak
     tags: Peak
     jet_pt: float
+    mjj: float
     gap: float
     jet_eta: float
     fixed_scale: float
@@ -95,8 +96,9 @@ def shape_of(settings: Generation, parameters: Parameters) -> Shape:
         pair,
         peak(w_or_z, 0.1 * resonant_tags),
         float(cuts.jet_pt),
+        0.0 if four_jets else float(cuts.mjj),
         0.0 if four_jets else float(cuts.delta_eta_jj),
-        float(min(cuts.jet_eta or np.inf, np.log(settings.energy / max(cuts.jet_pt, 0.1)))),
+        float(cuts.jet_eta or np.inf),
         float({"jets": 0, "grossi": -1}.get(str(settings.scale), settings.scale)),
     )
 
@@ -159,25 +161,34 @@ def _along_beam(transverse_mass: float, rapidity: float, px: float, py: float) -
 
 
 @register_jitable
+def _stretch_at(square: float, product: float, cos: float) -> float:
+    """exp Δy of two jets with this squared mass, product of pT and cos Δφ; 1 if there is none."""
+    cosh = max(square / (2 * product) + cos, 1.0)
+    return cosh + np.sqrt(cosh * cosh - 1)
+
+
+@register_jitable
 def _jets(u: np.ndarray, shape: Shape) -> tuple[Four, Four, float, float, float]:
     """Both jets, their mean rapidity, their gap, and the volume d³p/2E d³p/2E."""
-    low, high = shape.jet_pt + _SOFT_PT, shape.energy / 2 + _SOFT_PT
-    pt1, volume1 = _draw(Peak(low, high, 0.0, 1.0, 0.0), u[0], high)
-    pt1 -= _SOFT_PT
-    gaps = 2 * shape.jet_eta - shape.gap
-    gap, azimuth = shape.gap + gaps * u[3], 2 * np.pi * u[2]
-    cos, sin = np.cos(azimuth), np.sin(azimuth)
-    # The jets' squared mass is proportional to the second pT, so a resonance is a peak in that.
-    per_pt = 1 / (2 * pt1 * (np.cosh(gap) - cos))
-    tags = shape.tags
-    peak = Peak(low, high, tags.centre * per_pt + _SOFT_PT, tags.width * per_pt, tags.share)
-    pt2, volume2 = _draw(peak, u[1], high)
-    pt2 -= _SOFT_PT
-    room = 2 * shape.jet_eta - gap
-    middle = room * (u[4] - 0.5)
+    soft = Peak(shape.jet_pt + _SOFT_PT, shape.energy / 2 + _SOFT_PT, 0.0, 1.0, 0.0)
+    (pt1, volume1), (pt2, volume2) = _draw(soft, u[0], np.inf), _draw(soft, u[1], np.inf)
+    pt1, pt2 = pt1 - _SOFT_PT, pt2 - _SOFT_PT
+    cos, sin = np.cos(2 * np.pi * u[2]), np.sin(2 * np.pi * u[2])
+    # The gap runs from what the cuts need to what the beams allow.
+    ahead = min(shape.jet_eta, np.log(shape.energy / pt1))
+    behind = min(shape.jet_eta, np.log(shape.energy / pt2))
+    least = max(np.exp(shape.gap), _stretch_at(shape.mjj**2, pt1 * pt2, cos))
+    centre = _stretch_at(shape.tags.centre, pt1 * pt2, cos)
+    width = _stretch_at(shape.tags.centre + shape.tags.width, pt1 * pt2, cos) - centre + 0.01
+    peak = Peak(least, np.exp(ahead + behind), centre, width, shape.tags.share)
+    stretch, volume3 = _draw(peak, u[3], np.inf)
+    gap = np.log(stretch)
+    room = ahead + behind - gap
+    middle = gap / 2 - behind + room * u[4]
     forward = _along_beam(pt1, middle + gap / 2, pt1, 0.0)
     backward = _along_beam(pt2, middle - gap / 2, pt2 * cos, pt2 * sin)
-    return forward, backward, middle, gap, np.pi**2 * pt1 * volume1 * pt2 * volume2 * gaps * room
+    volume = np.pi**2 * pt1 * volume1 * pt2 * volume2 * volume3 / stretch * room
+    return forward, backward, middle, gap, volume
 
 
 @register_jitable

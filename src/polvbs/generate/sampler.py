@@ -160,7 +160,7 @@ def _regrid(edges: np.ndarray, fine: np.ndarray, weight: np.ndarray, points: flo
     return result
 
 
-def _effective_count(weight: np.ndarray) -> float:
+def effective_count(weight: np.ndarray) -> float:
     """(Σw)² / Σw²."""
     return float(weight.sum() ** 2 / np.square(weight).sum())
 
@@ -173,7 +173,7 @@ def without_outliers(weight: np.ndarray) -> np.ndarray:
 def _pooled(rounds: Sequence[Found]) -> Found:
     """The points of several rounds, with weights that add up to their effective count."""
     weights = [without_outliers(found.weight) for found in rounds]
-    weights = [weight * _effective_count(weight) / weight.sum() for weight in weights]
+    weights = [weight * effective_count(weight) / weight.sum() for weight in weights]
     cube, choice, value, _ = map(np.concatenate, zip(*rounds, strict=True))
     return Found(cube, choice, value, np.concatenate(weights))
 
@@ -190,7 +190,7 @@ def refit(
     With one component the grid moves. With more, it stays and the mixture is fitted.
     """
     found = _pooled(rounds)
-    points, edges = _effective_count(found.weight), sampler.edges
+    points, edges = effective_count(found.weight), sampler.edges
     fine, stretch = _locate(edges, found.cube)
     if components == 1:
         counts = np.bincount(found.choice, found.weight, len(sampler.choices))[:, None]

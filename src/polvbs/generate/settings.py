@@ -11,7 +11,7 @@ from polvbs.events.table import Amplitude, Order, Polarisation
 
 ProcessName = Literal["ssww", "semileptonic_ssww", "semileptonic", "wz"]
 
-_JETS = {"jet_pt": 20, "jet_eta": 5.2, "mjj": 300, "delta_eta_jj": 2}
+_JETS = {"jet_pt": 20, "jet_eta": 5.2, "mjj": 300}
 _LEPTONS = {"lepton_pt": 15, "lepton_eta": 2.6}
 DEFAULT_CUTS: dict[str, dict[str, float]] = {
     "ssww": _JETS | _LEPTONS,
@@ -28,23 +28,23 @@ class Generation(Settings):
     process: ProcessName = "ssww"
     """ssww: W±W±jj → ℓνℓνjj. semileptonic_ssww: W±W±jj → ℓν + 4 quarks. semileptonic: ℓν + 4
     jets from all diagrams. wz: WZjj → ℓνℓℓjj."""
-    events: int = Field(2_000_000, ge=1, le=1_000_000_000)
+    events: int = Field(default=2_000_000, ge=1, le=1_000_000_000)
     """How many events to keep."""
-    energy: float = Field(14_000, ge=1_000, le=200_000)
+    energy: float = Field(default=14_000, ge=1_000, le=200_000)
     """The proton-proton collision energy in GeV."""
     order: Order = "ew"
     """ew is α⁶, qcd is α⁴αs², all is the square of their sum; or only their interference."""
     amplitude: Amplitude = "projected"
     """projected: resonant diagrams, projected on shell. resonant: the same off shell, as in
     MadGraph's decay chains. full: every diagram (the default for wz)."""
-    polarisation: Polarisation | None = Field(None, examples=["LL"])
+    polarisation: Polarisation | None = Field(default=None, examples=["LL"])
     """Draw events of only this polarisation: LL, LT or TT, or L or T for one leptonic W."""
     unweighted: bool = False
     """Give all events the same weight, which takes longer."""
     charge: Literal["both", "plus", "minus"] = "both"
     """The charge of the leptonic W."""
     leptons: tuple[Literal["e", "mu", "e e", "e mu", "mu e", "mu mu"], ...] | None = Field(
-        None, min_length=1, examples=[["e mu"]]
+        default=None, min_length=1, examples=[["e mu"]]
     )
     """Channels, each with a flavour for each leptonic boson, W before Z. By default, all."""
     pdf: str = "NNPDF31_nnlo_as_0118_luxqed"
@@ -52,13 +52,13 @@ class Generation(Settings):
     scale: Literal["jets", "grossi"] | Annotated[float, Field(ge=1)] = "jets"
     """The factorisation and renormalisation scale: a number, jets for √(pT·pT) of the tagging
     jets, or grossi for the mass of all other particles over √2."""
-    kappa_v: tuple[float, ...] = Field((), max_length=100, examples=[[0.8, 1.2]])
+    kappa_v: tuple[float, ...] = Field(default=(), max_length=100, examples=[[0.8, 1.2]])
     """Add a weight for each of these Higgs couplings to W and Z."""
     scale_weights: bool = False
     """Add weights for half and twice each scale."""
     pdf_weights: bool = False
     """Add a weight for each member of the PDF set."""
-    param_card: str | None = Field(None, examples=["param_card.dat"])
+    param_card: str | None = Field(default=None, examples=["param_card.dat"])
     """A MadGraph param card, instead of [generate.parameters]."""
     parameters: Parameters = Parameters()
     cuts: Cuts = Cuts()
@@ -70,7 +70,8 @@ class Generation(Settings):
         if not isinstance(given, dict):
             return given
         process = str(given.get("process", "ssww"))
-        values = {"amplitude": "full" if process == "wz" else "projected", "cuts": {}} | given
+        amplitude = "full" if process == "wz" else "projected"
+        values: dict[str, Any] = {"amplitude": amplitude, "cuts": {}} | given
         if isinstance(values["cuts"], dict):
             window = {"mass_window": MASS_WINDOW} if values["amplitude"] == "resonant" else {}
             values["cuts"] = DEFAULT_CUTS.get(process, {}) | window | values["cuts"]
