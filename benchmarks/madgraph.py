@@ -88,7 +88,9 @@ EVENTS = {
 
 
 def run(folder: Path, *command: str) -> None:
-    subprocess.run(command, cwd=folder, check=True, stdout=subprocess.DEVNULL)
+    subprocess.run(
+        command, cwd=folder, check=True, stdin=subprocess.DEVNULL, stdout=subprocess.DEVNULL
+    )
 
 
 def madgraph(folder: Path, *lines: str) -> float:
@@ -125,8 +127,8 @@ def amplitudes(count: int = 20_000) -> None:
                 ours = min(ours, time.process_time() - start)
         print(
             f"{process:26} MadGraph {theirs / count * 1e6:6.1f} µs, "
-            f"polvbs {ours / count * 1e6:.2f} µs, ratio {theirs / ours:3.0f}; they differ by at most "
-            f"{np.abs(found / expected - 1).max():.0e}"
+            f"polvbs {ours / count * 1e6:.2f} µs, ratio {theirs / ours:3.0f}; "
+            f"they differ by at most {np.abs(found / expected - 1).max():.0e}"
         )
 
 
