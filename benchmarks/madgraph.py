@@ -16,11 +16,11 @@ from typing import Literal
 
 import numpy as np
 import typer
+from generation import effective_rate
 
 import polvbs
 from polvbs.core.chunks import Threads
 from polvbs.events.hard_process import hard_process
-from polvbs.events.summary import Summary
 
 app = typer.Typer(add_completion=False, rich_markup_mode=None, help=__doc__)
 
@@ -132,22 +132,6 @@ def amplitudes(count: int = 20_000) -> None:
         )
 
 
-def effective_rate(settings: polvbs.Generation) -> tuple[float, dict]:
-    """Effective events for each CPU second after warm-up, with all weights, and the summary."""
-    warm: list[float] = []
-
-    def progress(stage: str, done: float) -> None:
-        if stage == "Adapting the sampler" and done == 1:
-            warm.append(time.process_time())
-
-    polvbs.generate_events(settings.model_copy(update={"events": 100}))
-    summary = Summary()
-    for chunk in polvbs.generate_chunks(settings, mapper=Threads(1), progress=progress):
-        summary.add(chunk)
-    totals = summary.as_dict()
-    return totals["effective_events"] / (time.process_time() - warm[0]), totals
-
-
 def like_madgraph(process: str, events: int) -> polvbs.Generation:
     common = {"energy": 13000, "charge": "plus", "pdf": "NNPDF23_lo_as_0130_qed", "scale": 91.188}
     return polvbs.Generation(**common, **EVENTS[process][1], amplitude="resonant", events=events)
@@ -175,7 +159,7 @@ def events(
         made = polvbs.read(next(Path(name).glob("out/Events/*/unweighted_events.lhe.gz")))
     theirs = len(made) / seconds
     print(f"MadGraph {made.sample.cross_section_fb:.4f} fb, {theirs:.1f} events a second")
-    ours, totals = effective_rate(like_madgraph(process, our_events))
+    ours, _, totals = effective_rate(like_madgraph(process, our_events))
     print(f"polvbs   {totals['cross_section_fb']:.4f} ± {totals['error_fb']:.4f} fb, {ours:.0f}")
     print(f"ratio    {ours / theirs:.0f}")
 
