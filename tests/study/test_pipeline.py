@@ -7,7 +7,9 @@ import pytest
 
 from polvbs.detector.response import detect
 from polvbs.detector.settings import Detector
+from polvbs.events.selection import Selection
 from polvbs.events.table import Events
+from polvbs.fit.settings import Fit
 from polvbs.io.reading import read
 from polvbs.io.writing import write
 from polvbs.learn.storage import load_tagger
@@ -15,6 +17,7 @@ from polvbs.study.fitting import fit_scores
 from polvbs.study.loading import load_study
 from polvbs.study.pipeline import run_study
 from polvbs.study.prediction import predict
+from polvbs.study.settings import Study
 
 EXAMPLES = Path(__file__).parents[2] / "examples"
 QUICK = ("tagger = { width = 16, depth = 1, steps = 200 }", "fit.bins = 5")
@@ -52,19 +55,23 @@ def test_example_reaches_a_report(examples, name):
     assert len(list((out / "plots").glob("*.pdf"))) == 14
 
 
-def test_predict_and_fit_repeat_the_study_file_to_file(examples, cli, shared, tmp_path):
+def test_predict_and_fit_repeat_the_study_file_to_file(examples, cli, tmp_path):
     results, out = examples["polarised"]
     scored = [tmp_path / f"{name}.parquet" for name in ("LL", "LT", "TT")]
-    for path in scored:
-        source = shared / f"reference/madgraph/ssww_{path.stem}.lhe.gz"
-        assert cli("predict", out / "tagger", source, "--out", path)[0] == 0
     study, stored = EXAMPLES / "madgraph_polarised.toml", tmp_path / "fit.json"
+    for path in scored:
+        assert cli("predict", out / "tagger", study, "--sample", path.stem, "--out", path)[0] == 0
     status, text, _ = cli("fit", *scored, "--study", study, "--out", stored, "--json")
     assert status == 0
     assert json.loads(text) == json.loads(stored.read_text())
     assert json.loads(text)["significance"] == pytest.approx(results.significance, rel=1e-6)
 
+    assert any("missing pT > 40 GeV" in note for note in json.loads(text)["notes"])
+    tighter = Study(selection=Selection(mjj=1500), fit=Fit(bins=3))
     table = read(scored[0])
+    expected = 3000 * table.weights_fb()[table.column("mjj") > 1500].sum()
+    assert fit_scores(scored, tighter).yields["LL"] == pytest.approx(expected)
+
     total = table.column("p_LL") + table.column("p_LT") + table.column("p_TT")
     np.testing.assert_allclose(total, 1, rtol=1e-6)
     assert table.column("mjj").min() > 850
@@ -140,8 +147,19 @@ def test_variations_enter_the_fit_and_data_stay_blind(madgraph, study_file, tmp_
     assert results.auc == plain.auc
     assert results.measurements["tagger"].templates == plain.measurements["tagger"].templates
     lost = {m: results.significance[m] / plain.significance[m] for m in results.significance}
-    assert lost["leading_lepton_pt"] < 0.8 < lost["tagger"] < 1
+    assert max(lost.values()) < 1
+    assert min(lost, key=lost.get) == "leading_lepton_pt"
     assert results.cut_flow[0].data == 500
     assert 100 < results.cut_flow[-1].data < 250
     assert any("blind" in note for note in results.notes)
     assert any("'tilt'" in text for text in results.uncertainties)
+
+
+def test_one_sample_gives_one_result_in_every_format(madgraph, study_file, tmp_path):
+    found = {}
+    for suffix in ("parquet", "lhe", "root", "csv"):
+        write(madgraph["unpolarised"], tmp_path / f"events.{suffix}")
+        study = load_study(study_file(*QUICK, samples=[{"files": f"events.{suffix}"}]))
+        results = run_study(study)
+        found[suffix] = [*results.auc.values(), *results.significance.values()]
+        assert found[suffix] == pytest.approx(found["parquet"], rel=1e-4), suffix

@@ -5,8 +5,10 @@ import pytest
 from polvbs.core.errors import InputError
 from polvbs.detector.response import detect
 from polvbs.detector.settings import Detector
-from polvbs.events.selection import Selection
+from polvbs.events.hard_process import passes
+from polvbs.events.selection import Selection, select
 from polvbs.events.table import Events
+from polvbs.generate.generator import generate_events
 from polvbs.generate.settings import Generation
 from polvbs.study.caveats import biting_cuts
 from polvbs.study.matching import overlap
@@ -85,6 +87,19 @@ def test_untreated_events_stop_a_study_above_one_percent():
     check_treated({"LL": np.array([99.1]), "untreated": np.array([0.9])})
     with pytest.raises(InputError, match=r"1\.1% of the selected yield"):
         check_treated({"LL": np.array([98.9]), "untreated": np.array([1.1])})
+
+
+def test_default_generation_cuts_lose_under_one_percent_of_the_selected_events():
+    loose = Generation(
+        events=100_000,
+        cuts=dict.fromkeys(("lepton_pt", "mjj", "delta_eta_jj"), 0)
+        | {"jet_pt": 2, "jet_eta": np.inf, "lepton_eta": 4},
+    )
+    events = generate_events(loose, all_frames=False)
+    selected = events[select(detect(events, Detector(), 1), Selection()).passed]
+    lost = ~passes(selected, Generation().cuts)
+    assert len(selected) > 1000
+    assert selected.weights_fb()[lost].sum() < 0.01 * selected.weights_fb().sum()
 
 
 def test_cuts_that_bite(madgraph):

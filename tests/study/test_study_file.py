@@ -28,6 +28,7 @@ def test_a_file_wins_over_its_preset_key_by_key(study_file):
         ("[fit.boundaries]\ntagger = [0.2, 0.1]", "'fit.boundaries.tagger'.*must rise"),
         ('preset = "lee"', "Unknown preset 'lee'; the nearest is 'lee2018'"),
         ("format_version = 2\nnew_key = 1", "Upgrade polvbs"),
+        ("\n", "is empty"),
         ("seed = 1\nframe = ww", "line 2"),
         ("[[samples]]\nname = 'a'", r"samples\[1\].files' is missing"),
     ],

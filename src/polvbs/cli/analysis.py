@@ -68,7 +68,9 @@ def train(
     from polvbs.io.settings import Source
     from polvbs.study.loading import load_study
 
-    studies = [path for path in files or () if path.suffix == ".toml"] + ([study] if study else [])
+    studies = [path for path in files or () if path.suffix.lower() == ".toml"] + (
+        [study] if study else []
+    )
     if len(studies) > 1:
         raise InputError(f"Give one study file, not both {studies[0]} and {studies[1]}.")
     settings = load_study(studies[0] if studies else None, preset)
@@ -85,14 +87,16 @@ def train(
 @commands.command()
 def predict(
     model: Annotated[Path, typer.Argument(help="A tagger's folder.")],
-    file: Annotated[Path, typer.Argument(help="A file of events.")],
+    file: Annotated[Path, typer.Argument(help="A file of events, or a study file (.toml).")],
     out: Annotated[Path, typer.Option(help="The file to write: .parquet, .root or .csv.")],
+    sample: Annotated[str | None, typer.Option(help="Which of a study's samples.")] = None,
 ) -> None:
     """Score the events that pass a tagger's selection."""
     from polvbs.study.prediction import predict_file
 
-    read, written = predict_file(model, file, out)
-    typer.echo(f"Wrote {out}: {written} of {read} events pass the tagger's selection.")
+    with shown_progress() as progress:
+        read, written = predict_file(model, file, out, sample=sample, progress=progress)
+    typer.echo(f"Wrote {out}: {written:,} of {read:,} events pass the tagger's selection.")
 
 
 @commands.command()

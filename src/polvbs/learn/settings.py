@@ -16,7 +16,7 @@ class Training(Settings):
     """Hidden layers."""
     steps: int = Field(default=4000, ge=1)
     """Most optimiser steps for each network."""
-    epochs: int = Field(default=30, ge=1)
+    epochs: int = Field(default=20, ge=1)
     """Most passes over the training events, which ends a small sample's training sooner."""
     learning_rate: float = Field(default=0.005, gt=0, le=1)
     """The peak of the learning rate."""

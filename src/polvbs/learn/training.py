@@ -1,6 +1,7 @@
 """Training one network on soft labels, which may be hard, weighted or negative."""
 
 from collections.abc import Callable
+from typing import NamedTuple, cast
 
 import equinox as eqx
 import jax
@@ -15,6 +16,8 @@ from polvbs.learn.settings import Training
 _VALIDATION_SHARE = 0.15
 _MOST_VALIDATION = 40_000
 _ROUNDS = 20
+# Rates for a whole training, so that they suit a short one and a long one alike.
+_AVERAGING, _DECAY = 10.0, 1.5
 # A floor under each probability bounds the loss, which negative weights would send to −∞.
 _FLOOR = 1e-3
 
@@ -30,28 +33,40 @@ _validation_loss = eqx.filter_jit(_loss)
 
 
 def _optimiser(peak: float, steps: int) -> optax.GradientTransformation:
+    """Muon between hidden layers, which it trains in fewer steps; elsewhere it overfits sooner."""
     rate = optax.warmup_cosine_decay_schedule(0.0, peak, steps // 20, steps + 1, 0.01 * peak)
-    return optax.contrib.muon(rate, weight_decay=0.02)
+    decay = _DECAY / (peak * steps)
+
+    def kinds(layers: eqx.nn.MLP) -> eqx.nn.MLP:
+        hidden = [id(layer.weight) for layer in layers.layers[1:-1]]
+        return jax.tree.map(lambda array: "muon" if id(array) in hidden else "adam", layers)
+
+    optimisers = {
+        "muon": optax.contrib.muon(rate, weight_decay=decay),
+        "adam": optax.adamw(rate, b2=0.99, weight_decay=decay),
+    }
+    return optax.partition(optimisers, kinds)
+
+
+class _State(NamedTuple):
+    layers: eqx.nn.MLP
+    average: eqx.nn.MLP
+    """Of the recent layers. It has less of the steps' noise, and is what training returns."""
+    optimiser: optax.OptState
 
 
 @eqx.filter_jit
-def _descend(
-    layers: eqx.nn.MLP,
-    state: optax.OptState,
-    batches: tuple[np.ndarray, np.ndarray],
-    peak: float,
-    steps: int,
-) -> tuple[eqx.nn.MLP, optax.OptState]:
-    weights, structure = eqx.partition(layers, eqx.is_array)
+def _descend(state: _State, batches: tuple, peak: float, steps: int) -> _State:
+    arrays, structure = eqx.partition(state, eqx.is_array)
 
-    def step(carry: tuple, batch: tuple) -> tuple[tuple, None]:
-        weights, state = carry
-        slope = jax.grad(lambda w: _loss(eqx.combine(w, structure), *batch))(weights)
-        updates, state = _optimiser(peak, steps).update(slope, state, weights)
-        return (optax.apply_updates(weights, updates), state), None
+    def step(now: _State, batch: tuple) -> tuple[_State, None]:
+        slope = jax.grad(lambda w: _loss(eqx.combine(w, structure.layers), *batch))(now.layers)
+        updates, optimiser = _optimiser(peak, steps).update(slope, now.optimiser, now.layers)
+        layers = eqx.apply_updates(now.layers, updates)
+        average = optax.incremental_update(layers, now.average, _AVERAGING / steps)
+        return _State(layers, cast(eqx.nn.MLP, average), optimiser), None
 
-    (weights, state), _ = jax.lax.scan(step, (weights, state), batches)
-    return eqx.combine(weights, structure), state
+    return eqx.combine(jax.lax.scan(step, arrays, batches)[0], structure)
 
 
 def _standardised(network: Network, rows: np.ndarray) -> tuple[Network, np.ndarray]:
@@ -95,20 +110,20 @@ def train_network(
     directions = (targets / np.where(size, size, 1)[:, None]).astype(np.float32)
     ladder = np.cumsum(size[taught]) / size[taught].sum()
 
-    batch = int(np.clip(2 ** round(np.log2(budget / 64)), 64, 512))
+    batch = int(np.clip(2 ** round(np.log2(budget / 48)), 64, 512))
     round_steps = -(-min(settings.steps, settings.epochs * budget // batch + 1) // _ROUNDS)
     plan = settings.learning_rate, round_steps * _ROUNDS
     layers = network.layers
-    state = _optimiser(*plan).init(eqx.filter(layers, eqx.is_array))
+    state = _State(layers, layers, _optimiser(*plan).init(eqx.filter(layers, eqx.is_array)))
     best, least = layers, np.inf
     for _ in range(_ROUNDS):
         # Events are drawn in proportion to their weight, at even steps so that few repeat.
         draws = round_steps * batch
         drawn = np.searchsorted(ladder[:-1], (np.arange(draws) + random.random()) / draws)
         chosen = random.permutation(taught[drawn]).reshape(round_steps, batch)
-        layers, state = _descend(layers, state, (inputs[chosen], directions[chosen]), *plan)
-        if (loss := float(_validation_loss(layers, *validation))) < least:
-            best, least = layers, loss
+        state = _descend(state, (inputs[chosen], directions[chosen]), *plan)
+        if (loss := float(_validation_loss(state.average, *validation))) < least:
+            best, least = state.average, loss
         advance(1 / _ROUNDS)
 
     offset = jnp.asarray(np.log(priors / priors.sum()), jnp.float32)

@@ -36,16 +36,21 @@ def biting_cuts(cuts: Cuts, selection: Selection) -> list[str]:
     return [text for text, present in bites.items() if present]
 
 
+def notes_under(selection: Selection, sample: Sample) -> tuple[str, ...]:
+    """The sample's notes, and one on its cuts that bite into this selection."""
+    bites = biting_cuts(sample.cuts, selection) if sample.cuts else []
+    note = (
+        "Cuts at generation remove events that the selection would keep, so the yields are too "
+        f"low and the shapes may differ: {'; '.join(bites)}."
+    )
+    return (*sample.notes, note) if bites and note not in sample.notes else sample.notes
+
+
 def sample_notes(samples: Sequence[tuple[str, Sample]], selection: Selection | None) -> list[str]:
-    """The samples' own notes and their cuts that bite, each once, with whom it concerns."""
+    """The samples' notes, under a selection if one is given: each once, with whom it concerns."""
     concerned: dict[str, list[str]] = {}
     for name, sample in samples:
-        notes = list(sample.notes)
-        if selection and sample.cuts and (bites := biting_cuts(sample.cuts, selection)):
-            notes.append(
-                "Cuts at generation remove events that the selection would keep, so the yields "
-                f"are too low and the shapes may differ: {'; '.join(bites)}."
-            )
+        notes = list(notes_under(selection, sample) if selection else sample.notes)
         if sample.is_data:
             notes.append("Data stay blind: they are counted in a study's cut flow, but not fitted.")
         for note in notes:

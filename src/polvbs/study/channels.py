@@ -9,6 +9,13 @@ _FLAVOURS = {11: "e", 13: "μ", 15: "τ"}
 _BASE = 100
 
 
+def with_truth(events: Events) -> np.ndarray:
+    """Which events have their hard process."""
+    if "particles" not in events:
+        return np.zeros(len(events), bool)
+    return ak.to_numpy(ak.num(events["particles"])) > 0
+
+
 def channels(events: Events, from_truth: bool) -> np.ndarray:
     """A code for each event's pair of same-sign leptons, or 0 if it has no such pair.
 

@@ -7,6 +7,8 @@ import numpy as np
 
 from polvbs.core.errors import InputError
 from polvbs.core.progress import Progress, silent
+from polvbs.detector.response import is_reconstructed
+from polvbs.events.selection import select
 from polvbs.events.table import Events
 from polvbs.io.reading import read
 from polvbs.report.results import Results
@@ -27,7 +29,7 @@ def _named(table: Events | Path | str, position: int) -> Named:
         if isinstance(table, Events)
         else (str(table), read(Path(table)))
     )
-    if "p_LL" not in events:
+    if "p_LL" not in events or not is_reconstructed(events):
         raise InputError(f"'{name}' has no scores; make them with `polvbs predict`.")
     check_usable(name, events)
     if not (events.sample.is_data or events.sample.polarisation or has_parts(events)):
@@ -50,9 +52,10 @@ def fit_scores(
 ) -> Results:
     """Fit what `predict` gave: one sample with polarisation weights, or LL, LT and TT samples.
 
-    It takes the study's `[fit]` table and the samples' own frame, and writes the JSON file `out`
-    if one is given.
+    It takes the study's `[fit]` table, its `[selection]` if it sets one, and the samples' own
+    frame. It writes the JSON file `out` if one is given.
     """
+    study = study or Study()
     if out is not None:
         check_results_file(Path(out))
     tables = [tables] if isinstance(tables, Events | Path | str) else tables
@@ -61,7 +64,12 @@ def fit_scores(
     if not simulated:
         raise InputError("The fit lacks a simulated signal sample; data stay blind.")
     shared = overlap(simulated)
-    signal = [shared.restrict(events) for _, events in simulated]
+    signal, notes = [shared.restrict(events) for _, events in simulated], list(shared.notes)
+    if "selection" in study.model_fields_set:
+        signal = [events[select(events, study.selection).passed] for events in signal]
+        notes.append("The study's selection is applied on top of the tagger's own.")
+    if any(source.variations for source in study.samples):
+        notes.append("The study's variations are left out; only a whole study fits them.")
     variables = {
         method: np.concatenate([events.column(column) for events in signal])
         for method, column in _COLUMNS.items()
@@ -69,20 +77,20 @@ def fit_scores(
     }
     weights = join_weights([part_weights(events) for events in signal])
     check_treated(weights)
-    study, frame = study or Study(), signal[0].sample.frame
+    frame = signal[0].sample.frame
     if frame is None or ("frame" in study.model_fields_set and study.frame != frame):
         raise InputError(
             f"The frame of the polarisation in '{simulated[0][0]}' is {frame or 'unknown'}, but "
             f"the study's frame is {study.frame}."
         )
-    notes = sample_notes([(name, events.sample) for name, events in named], study.selection)
+    notes += sample_notes([(name, events.sample) for name, events in named], None)
     results = measure_all(
         Scored(variables, weights),
         {},
         study.model_copy(update={"frame": frame}),
         samples=[events.sample for events in signal],
         detector=None,
-        notes=[*shared.notes, *notes],
+        notes=notes,
         progress=progress,
     )
     if out is not None:

@@ -7,6 +7,7 @@ from typing import Any
 from polvbs.core.errors import InputError
 from polvbs.core.settings import nearest, parse
 from polvbs.core.storage import check_stamp, read_text, stamp
+from polvbs.io.settings import Source
 from polvbs.study.settings import FORMAT_VERSION, Study
 
 _PRESETS = Path(__file__).with_name("presets")
@@ -17,6 +18,8 @@ def _read_toml(path: Path) -> dict[str, Any]:
     if path.is_file() and path.stat().st_size > _LARGEST_FILE:
         raise InputError(f"{path} is over 10 MB, so it is no study file. See `polvbs init`.")
     text = read_text(path)
+    if not text.strip():
+        raise InputError(f"{path} is empty; `polvbs init` writes a study file to start from.")
     try:
         return tomllib.loads(text)
     except (tomllib.TOMLDecodeError, RecursionError) as error:
@@ -54,3 +57,13 @@ def load_study(path: Path | str | None = None, preset: str | None = None) -> Stu
         values = _merged(_preset(values["preset"]), values)
     study = parse(Study, values, str(file or f"The preset {preset}"))
     return study.in_folder(file.parent) if file else study
+
+
+def load_sample(path: Path, name: str | None) -> tuple[Source, Path]:
+    """A study file's only sample, or that of this name, and the folder of its paths."""
+    study = load_study(path)
+    chosen = [source for source in study.samples if name in (None, source.label)]
+    if len(chosen) != 1:
+        names = ", ".join(source.label for source in study.samples) or "none"
+        raise InputError(f"Name one sample of {path} with --sample; it has {names}.")
+    return chosen[0], study.folder

@@ -11,7 +11,7 @@ from polvbs.events.cuts import Cuts, tightest
 from polvbs.events.hard_process import passes
 from polvbs.events.table import Events
 from polvbs.fit.templates import POLARISED
-from polvbs.study.channels import channel_names, channels
+from polvbs.study.channels import channel_names, channels, with_truth
 
 Named = tuple[str, Events]
 
@@ -79,7 +79,7 @@ def _coverage(samples: Sequence[Named], from_truth: bool) -> dict[str | None, se
     return coverage
 
 
-def _shared_cuts(samples: Sequence[Named]) -> tuple[Cuts | None, list[str]]:
+def _shared_cuts(samples: Sequence[Named], from_truth: bool) -> tuple[Cuts | None, list[str]]:
     known = [(name, events.sample.cuts) for name, events in samples if events.sample.cuts]
     notes = [
         f"The generation cuts of '{name}' are unknown, so they are taken to match the others'."
@@ -94,7 +94,7 @@ def _shared_cuts(samples: Sequence[Named]) -> tuple[Cuts | None, list[str]]:
         f"{key} is " + ", ".join(f"{getattr(cuts, key)} in '{name}'" for name, cuts in known)
         for key in keys
     )
-    if "mass_window" in keys or not all("particles" in events for _, events in samples):
+    if "mass_window" in keys or not from_truth:
         raise InputError(
             f"The polarised samples have different generation cuts: {differences}. The tightest "
             "can be applied only to the hard process, and never for a mass window."
@@ -104,7 +104,7 @@ def _shared_cuts(samples: Sequence[Named]) -> tuple[Cuts | None, list[str]]:
 
 def overlap(samples: Sequence[Named]) -> Overlap:
     """What simulated samples share. It refuses those that cannot be fitted together."""
-    from_truth = all("particles" in events for _, events in samples)
+    from_truth = all(with_truth(events).all() for _, events in samples)
     if len(samples) == 1 and samples[0][1].sample.polarisation is None:
         return Overlap(from_truth)
     _check_alike(samples)
@@ -125,7 +125,7 @@ def overlap(samples: Sequence[Named]) -> Overlap:
     if not shared:
         names = ", ".join(f"'{name}'" for name, _ in samples)
         raise InputError(f"{names} share no lepton charges and flavours: {holdings}.")
-    cuts, notes = _shared_cuts(samples)
+    cuts, notes = _shared_cuts(samples, from_truth)
     if all(codes == shared for codes in coverage.values()):
         return Overlap(from_truth, None, cuts, tuple(notes))
     notes.append(

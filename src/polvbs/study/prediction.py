@@ -5,16 +5,20 @@ from pathlib import Path
 
 from polvbs.core.chunks import Threads
 from polvbs.core.errors import InputError
+from polvbs.core.progress import Progress, silent
 from polvbs.core.storage import protect_inputs
 from polvbs.detector.response import detect
 from polvbs.events.observables import observables
 from polvbs.events.selection import select
 from polvbs.events.table import Events
-from polvbs.io.reading import read_chunks
+from polvbs.io.settings import Source
+from polvbs.io.sources import source_chunks
 from polvbs.io.writing import check_output, write
 from polvbs.learn.network import CLASSES
 from polvbs.learn.storage import load_tagger
 from polvbs.learn.tagger import Tagger
+from polvbs.study.caveats import notes_under
+from polvbs.study.loading import load_sample
 
 
 def predict(tagger: Tagger, events: Events) -> Events:
@@ -27,27 +31,42 @@ def predict(tagger: Tagger, events: Events) -> Events:
     events = detect(events, recipe.detector, recipe.seed)
     selected = select(events, recipe.selection)
     events = events[selected.passed]
-    scores = tagger.scores(selected.candidates, events.column("number")).T.copy()
-    columns = {f"p_{name}": score for name, score in zip(CLASSES, scores, strict=True)}
-    return events.with_columns(**observables(selected.candidates), **columns)
+    scores = tagger.scores(selected.candidates, events.column("number"))
+    columns = observables(selected.candidates)
+    columns |= {f"p_{name}": score for name, score in zip(CLASSES, scores.T, strict=True)}
+    scored = events.with_columns(**{name: values.copy() for name, values in columns.items()})
+    return scored.with_sample(notes=notes_under(recipe.selection, events.sample))
 
 
-def predict_file(model: Path | str, file: Path | str, out: Path | str) -> tuple[int, int]:
-    """Score a file of any size with the tagger in `model`. Gives the events read and written."""
+def predict_file(
+    model: Path | str,
+    file: Path | str,
+    out: Path | str,
+    *,
+    sample: str | None = None,
+    progress: Progress = silent,
+) -> tuple[int, int]:
+    """Score a file of any size with the tagger in `model`. Gives the events read and written.
+
+    `file` may be a study file (.toml), with `sample` naming one of its samples if it has several.
+    """
     file, out = Path(file), Path(out)
-    check_output(out)
-    if out.name.endswith((".lhe", ".lhe.gz")):
-        raise InputError(
-            f"An LHE file cannot hold scores; write {out.stem} as Parquet, ROOT or CSV."
-        )
-    protect_inputs(out, [file])
+    if check_output(out).startswith(".lhe"):
+        raise InputError(f"{out} cannot hold scores; write a .parquet, .root or .csv file.")
+    if file.suffix.lower() == ".toml":
+        source, folder = load_sample(file, sample)
+    elif sample:
+        raise InputError(f"{file} is no study file, so it has no sample '{sample}' to choose.")
+    else:
+        source, folder = Source.model_validate({"files": file}), Path()
+    protect_inputs(out, source.inputs(folder))
     tagger = load_tagger(model)
     read = written = 0
 
     def scored() -> Iterator[Events]:
         nonlocal read, written
-        results = Threads()(lambda chunk: (len(chunk), predict(tagger, chunk)), read_chunks(file))
-        for size, chunk in results:
+        chunks = source_chunks(source, folder, progress=progress)
+        for size, chunk in Threads()(lambda chunk: (len(chunk), predict(tagger, chunk)), chunks):
             read, written = read + size, written + len(chunk)
             yield chunk
 

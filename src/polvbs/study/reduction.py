@@ -52,7 +52,7 @@ def join_weights(pieces: Sequence[Weights]) -> Weights:
 def check_treated(weights: Weights) -> None:
     """Stop if too much of the selected yield could not be split into polarisations."""
     if "untreated" in weights:
-        share = abs(weights["untreated"].sum() / sum(w.sum() for w in weights.values()))
+        share = abs(weights["untreated"].sum() / (sum(w.sum() for w in weights.values()) or 1))
         if share > _MOST_UNTREATED:
             raise InputError(
                 f"{share:.1%} of the selected yield is in events that cannot be split into "

@@ -4,6 +4,8 @@ from collections.abc import Iterator, Mapping
 from dataclasses import dataclass
 from typing import Literal
 
+import numpy as np
+
 from polvbs.core.chunks import Threads
 from polvbs.core.errors import InputError
 from polvbs.core.progress import Progress
@@ -14,8 +16,8 @@ from polvbs.fit.templates import POLARISED
 from polvbs.io.settings import Source
 from polvbs.io.sources import read_source
 from polvbs.learn.tagger import Recipe
-from polvbs.study.channels import channel_names, channels
-from polvbs.study.matching import overlap
+from polvbs.study.channels import channel_names, channels, with_truth
+from polvbs.study.matching import Overlap, overlap
 from polvbs.study.reduction import Reduced, check_treated, join, reduce
 from polvbs.study.settings import Study
 
@@ -43,7 +45,7 @@ def has_parts(events: Events) -> bool:
 
 def _lacks(events: Events) -> Iterator[str]:
     """What keeps a sample from being the same-sign WW signal, or data."""
-    sample, truth = events.sample, "particles" in events
+    sample, truth = events.sample, bool(with_truth(events).any())
     if not len(events):
         yield "events"
     elif not truth and not is_reconstructed(events):
@@ -79,7 +81,7 @@ def _in_frame(name: str, events: Events, frame: Frame) -> Events:
     sample = events.sample
     if sample.frame == frame and (sample.polarisation or has_parts(events)):
         return events
-    if sample.polarisation or "particles" not in events:
+    if sample.polarisation or not with_truth(events).any():
         raise InputError(
             f"The polarisation of '{name}' is in the {sample.frame} frame, but the study's frame "
             f'is {frame}. Set frame = "{sample.frame}" in the study.'
@@ -123,7 +125,16 @@ def _generated(study: Study, recipe: Recipe, progress: Progress) -> Gathered:
 
 
 def _name(source: Source) -> str:
+    """Not the file's name alone, which MadGraph makes the same for every run."""
     return source.name or source.files[0]
+
+
+def _coverage_note(signal: list[Events], shared: Overlap) -> tuple[str, ...]:
+    """The channels that the yields stand for, unless the overlap's own note names them."""
+    if shared.channels or not shared.from_truth:
+        return ()
+    codes = {code for events in signal for code in np.unique(channels(events, True)).tolist()}
+    return (f"The yields are for the channels in the samples: {channel_names(codes - {0})}.",)
 
 
 def _read(study: Study, recipe: Recipe, progress: Progress) -> Gathered:
@@ -164,17 +175,8 @@ def _read(study: Study, recipe: Recipe, progress: Progress) -> Gathered:
         data=join(data) if data else None,
         samples=[(_name(source), events.sample) for source, events in simulated + recorded],
         simulated_here=not all(is_reconstructed(events) for _, events in simulated),
-        notes=shared.notes + _coverage_note(simulated, shared.from_truth, shared.channels),
+        notes=shared.notes + _coverage_note([events for _, events in simulated], shared),
     )
-
-
-def _coverage_note(
-    simulated: list[tuple[Source, Events]], from_truth: bool, restricted: set[int] | None
-) -> tuple[str, ...]:
-    if restricted or not from_truth:
-        return ()
-    codes = {code for _, events in simulated for code in set(channels(events, True).tolist())}
-    return (f"The yields are for these leptons only: {channel_names(codes - {0})}.",)
 
 
 def gather(study: Study, recipe: Recipe, progress: Progress) -> Gathered:

@@ -14,6 +14,7 @@ from polvbs.core.storage import atomic_path
 from polvbs.io.settings import Source
 from polvbs.study.loading import load_study
 
+_COLUMN_MAP = ("jets", "electrons", "muons", "leptons", "met", "particles")
 _GUIDE = (
     "Run it with `polvbs run FILE`. A line with one # shows a key and its default or an example; "
     "remove the # to set it."
@@ -79,7 +80,8 @@ def study_text(preset: str | None = None) -> str:
     study = load_study(None, preset)
     source = Source(files=("events.lhe.gz",))
     lines = [*_comment(f"{type(study).__doc__} {_GUIDE}"), "", *_tables(study, "")]
-    lines += ["", *_comment(_SAMPLES_GUIDE), "# [[samples]]", *_keys(Source, dict(source))]
+    flat = {key: value for key, value in source if key not in _COLUMN_MAP}
+    lines += ["", *_comment(_SAMPLES_GUIDE), "# [[samples]]", *_keys(Source, flat)]
     return "\n".join(lines) + "\n"
 
 
