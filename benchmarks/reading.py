@@ -114,7 +114,7 @@ def hepmc(sample: Path, folder: Path) -> None:
     import pyhepmc
 
     text, path = sample.read_bytes(), folder / "large.hepmc"
-    start, end = text.index(b"\nE ") + 1, text.rindex(b"HepMC::")
+    start, end = text.index(b"\nE ") + 1, text.rindex(b"\nE ") + 1
     path.write_bytes(text[:start] + text[start:end] * (10**8 // len(text)) + text[end:])
 
     def bare() -> None:
@@ -123,7 +123,9 @@ def hepmc(sample: Path, folder: Path) -> None:
                 pass
 
     ours = best(lambda: read(path))
-    print(f"HepMC, with jets: {100 / ours:.0f} MB/s, {best(bare) / ours:.1f} times pyhepmc without")
+    print(
+        f"HepMC, with jets: {path.stat().st_size / 1e6 / ours:.0f} MB/s, {best(bare) / ours:.1f} times pyhepmc without"
+    )
 
 
 def conversion(sample: Path, folder: Path, gigabytes: float) -> None:
@@ -144,7 +146,9 @@ def conversion(sample: Path, folder: Path, gigabytes: float) -> None:
 if __name__ == "__main__":
     parser = argparse.ArgumentParser(description=__doc__)
     parser.add_argument("sample", type=Path, help="a gzipped LHE file")
-    parser.add_argument("--hepmc", type=Path, help="a HepMC file to time as well")
+    parser.add_argument(
+        "--hepmc", type=Path, help="a HepMC file of several events, to time as well"
+    )
     parser.add_argument("--gigabytes", type=float, help="only convert a file of this size")
     options = parser.parse_args()
     with tempfile.TemporaryDirectory() as name:

@@ -90,6 +90,9 @@ class TestNormalisation:
             assert events.weights_fb().tolist() == pytest.approx(1000 * self.WEIGHTS / 4)
             assert not events.sample.notes
 
+    def test_weights_that_add_up_to_xsecup_need_no_banner_to_say_so(self, lhe_text, save):
+        assert read(save(lhe_text(self.WEIGHTS / 4))).sample.cross_section_fb == 2000
+
     def test_weights_win_over_a_wrong_xsecup(self, lhe_text, save):
         sample = read(save(lhe_text(xsecups=(0.03,)))).sample
         assert sample.cross_section_fb == pytest.approx(2000)

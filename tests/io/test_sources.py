@@ -8,6 +8,7 @@ import pytest
 import uproot
 
 from polvbs.core.errors import InputError
+from polvbs.io.inspection import inspect
 from polvbs.io.reading import read
 from polvbs.io.writing import write
 
@@ -43,6 +44,12 @@ class TestNanoaod:
         assert "1 events fail 'HLT_Mu', and are left out." in events.sample.notes
         assert any("skim" in note for note in events.sample.notes)
         assert sample(files=[path], sum_weights=60).sample.sum_weights == 60
+
+    def test_a_missing_branch_is_named(self, nano, save_root):
+        path = save_root(Events=without(nano(), "Electron_eta"))
+        with pytest.raises(InputError, match="no branch for the eta of 'Electron'"):
+            read(path)
+        assert "eta of 'Electron'" in inspect(path).sample.notes[0]
 
     def test_the_cross_section_is_asked_for(self, nano, save_root, sample):
         with pytest.raises(InputError, match="cross_section_fb"):
@@ -249,6 +256,16 @@ class TestNtuples:
         with pytest.raises(InputError, match=r"events.root, event 1 .*'lep_eta' is nan"):
             sample(files=path, **keys)
         assert len(sample(files=path, select="all(lep_eta == lep_eta)", **keys)) == 1
+
+    def test_converting_first_guesses_neither_unit_nor_weight(
+        self, atlas, save_root, sample, tmp_path
+    ):
+        columns, keys = atlas
+        write(read(save_root(mini=columns)), tmp_path / "a.parquet")
+        assert sample(files="a.parquet", cross_section_fb=4, **keys).weights_fb().tolist() == [1, 3]
+        for key in ("unit", "weight"):
+            with pytest.raises(InputError, match=key):
+                sample(files="a.parquet", **without(keys, key))
 
     def test_without_a_map_the_columns_are_read_as_they_are(self, atlas, save_root):
         events = read(save_root(mini=atlas[0] | {"event": [7, 9]}))

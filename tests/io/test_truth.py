@@ -105,7 +105,11 @@ def test_reweighting_from_nanoaod_truth(partons, save_root, version):
         polar = {"pt": kinematics.pt(p), "eta": kinematics.eta(p), "phi": kinematics.phi(p)}
     polar["mass"] = kinematics.mass(p)
     columns = {f"LHEPart_{k}": stored(ak.where(outgoing, v, 0.0), 14) for k, v in polar.items()}
-    columns |= {"LHEPart_pdgId": kept.pdg, "genWeight": partons["weight"], "Jet_pt": kept.E}
+    columns |= {
+        "LHEPart_pdgId": kept.pdg,
+        "genWeight": partons["weight"],
+        "luminosityBlock": partons["process"],
+    }
     if version == 6:
         columns |= {"Generator_id1": all_of.pdg[:, 0], "Generator_id2": all_of.pdg[:, 1]}
     else:

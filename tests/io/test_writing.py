@@ -68,6 +68,12 @@ def test_scores_keep_the_places_of_their_events(objects, tmp_path, suffix):
     assert read(tmp_path / f"scores{suffix}").data.tolist() == scores.data.tolist()
 
 
+@pytest.mark.parametrize("suffix", TABLES)
+def test_a_strided_column(objects, tmp_path, suffix):
+    write(objects.with_columns(x=np.arange(8.0).reshape(4, 2)[:, 1]), tmp_path / f"a{suffix}")
+    assert read(tmp_path / f"a{suffix}")["x"].tolist() == [1, 3, 5, 7]
+
+
 def test_other_libraries_see_plain_columns(partons, tmp_path):
     pandas = pytest.importorskip("pandas")
     for suffix in TABLES:

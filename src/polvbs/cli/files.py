@@ -13,7 +13,6 @@ from polvbs.core.errors import InputError
 if TYPE_CHECKING:
     from polvbs.events.table import Events
     from polvbs.io.inspection import Inspection
-    from polvbs.io.settings import Source
 
 commands = typer.Typer()
 
@@ -83,17 +82,6 @@ def inspect(
     typer.echo(f"\nFor a study file:\n\n{found.study_entry}")
 
 
-def _study_sample(path: Path, name: str | None) -> tuple["Source", Path]:
-    from polvbs.study.loading import load_study
-
-    study = load_study(path)
-    chosen = [source for source in study.samples if name in (None, source.label)]
-    if len(chosen) != 1:
-        names = ", ".join(source.label for source in study.samples) or "none"
-        raise InputError(f"Name one sample of {path} with --sample; it has {names}.")
-    return chosen[0], study.folder
-
-
 @commands.command()
 def convert(
     files: Annotated[
@@ -113,7 +101,9 @@ def convert(
 
     is_lhe = check_output(out).startswith(".lhe")
     if len(files) == 1 and files[0].suffix.lower() == ".toml":
-        source, folder = _study_sample(files[0], sample)
+        from polvbs.study.loading import load_sample
+
+        source, folder = load_sample(files[0], sample)
     elif sample:
         raise InputError("--sample chooses among the samples of a study file, and none is given.")
     else:

@@ -13,6 +13,9 @@ def from_arrow(array: pa.Array | pa.ChunkedArray) -> ak.Array:
         array = array.chunk(0) if array.num_chunks == 1 else array.combine_chunks()
     if isinstance(array, pa.ExtensionArray):
         return from_arrow(array.storage)
+    if isinstance(array, pa.ListArray | pa.LargeListArray) and len(array) and not array.null_count:
+        offsets = ak.index.Index(array.offsets.to_numpy())
+        return ak.Array(ak.contents.ListOffsetArray(offsets, from_arrow(array.values).layout))
     if isinstance(array, pa.ListArray | pa.LargeListArray | pa.FixedSizeListArray):
         counts = array.value_lengths()
         counts = counts.fill_null(0) if counts.null_count else counts
@@ -35,7 +38,7 @@ def from_arrow(array: pa.Array | pa.ChunkedArray) -> ak.Array:
 
 def to_arrow(data: ak.Array) -> pa.Table:
     """A table with one column for each field."""
-    return ak.to_arrow_table(data, extensionarray=False, emptyarray_to=np.float64)
+    return ak.to_arrow_table(ak.to_packed(data), extensionarray=False, emptyarray_to=np.float64)
 
 
 def leaves(name: str, kind: pa.DataType, in_list: str = "") -> list[tuple[str, pa.DataType]]:

@@ -1,5 +1,6 @@
 """One file or table to chunks of the event table, whatever its format."""
 
+import re
 from collections import Counter, deque
 from collections.abc import Iterable, Iterator
 from contextlib import closing
@@ -24,7 +25,7 @@ from polvbs.io.naming import weight_columns
 from polvbs.io.settings import COLLECTIONS, Layout, Shift
 from polvbs.io.streams import kind_of
 from polvbs.io.syntax import quoted
-from polvbs.io.tables import Table
+from polvbs.io.tables import Table, library_errors
 
 _OWN = ("file", "event", "number", "weight")
 _OBJECTS = ("particles", "leptons", "jets", "met")
@@ -57,6 +58,11 @@ def is_event_table(table: Table) -> bool:
     return bool(table.stored) or set(_OWN) <= set(table.columns)
 
 
+def holds_objects(table: Table) -> bool:
+    """Whether an event table has objects, rather than only scores or another program's columns."""
+    return any(re.match(rf"({'|'.join(_OBJECTS)})(\[0\])?[._](pt|px)$", n) for n in table.names)
+
+
 def _check_finite(scope: Scope, name: str) -> None:
     for inner in scope.columns[name].fields:
         value = scope(f"`{name}.{inner}`")
@@ -71,7 +77,8 @@ def _stored_chunks(table: Table) -> Iterator[Events]:
     sample = (table.stored or Sample(format="")).model_copy(update={"format": table.format})
     start, total = 0, 0.0
     for count, batch in table.batches(table.readable()):
-        columns = table.nested(batch)
+        with library_errors(table.path):
+            columns = table.nested(batch)
         # Scores refer to events elsewhere, and keep their places; events are where they are.
         for name in filter(columns.__contains__, _OBJECTS):
             _check_finite(Scope(table.path, start, count, columns), name)
@@ -90,6 +97,8 @@ class Decoder:
     shift: Shift = field(default_factory=Shift)
     mask: Mask | None = None
     dropped: Counter[str] = field(default_factory=Counter)
+    strict: bool = True
+    """Whether a usual collection that lacks a branch is an error, or is left out with a note."""
 
     def file(self, path: Path) -> Iterator[Events]:
         """The chunks of one file, at least one. The last has the file's final sample."""
@@ -109,7 +118,8 @@ class Decoder:
             yield from self._refined(path, read_hepmc(path, layout.allow_cut_off, layout.truth))
 
     def table(self, table: Table) -> Iterator[Events]:
-        if is_event_table(table):
+        maps = any(getattr(self.layout, kind) for kind in COLLECTIONS)
+        if is_event_table(table) and (holds_objects(table) or not maps):
             return self._refined(table.path, _stored_chunks(table))
         return self._mapped(table)
 
@@ -159,10 +169,12 @@ class Decoder:
             layout = Layout()
         mapping = Mapping(path, names, layout, dialect, self.shift if names else Shift(), self.mask)
         layout = mapping.layout
+        if self.strict and mapping.incomplete:
+            raise InputError(mapping.incomplete[0])
         if mapping.maps and not (layout.weight or layout.is_data) and weight_columns(names):
             raise InputError(
-                f"{path} has the column {weight_columns(names)[0]}, but the sample declares no "
-                f'weight. Give weight = "{weight_columns(names)[0]}", or "1" for none.'
+                f"{path} has the column {weight_columns(names)[-1]}, but the sample declares no "
+                f'weight. Give weight = "{weight_columns(names)[-1]}", or "1" for none.'
             )
         truth = layout.truth and not layout.particles and set(delphes.TRUTH) <= names.keys()
         raw = [] if mapping.maps or layout.columns or dialect.format else table.readable()
@@ -187,7 +199,7 @@ class Decoder:
             return mapping.apply(start, count, batch, positions(path, start, count), more)
 
         recorded, total = self._recorded_sum(table), 0.0
-        notes = list(mapping.advice)
+        notes = [*mapping.incomplete, *mapping.advice]
         if recorded is None and layout.sum_weights is None and not layout.is_data and not raw:
             notes.append(
                 "It is normalised to the weights of the events in its files. If they are a skim, "

@@ -9,6 +9,7 @@ import numpy as np
 from polvbs.core.errors import InputError
 from polvbs.events.table import Events
 from polvbs.io.assembly import columns_of, lists, records
+from polvbs.io.named_weights import rescaled
 
 _CODES = ("PID", "Status", "M1", "M2")
 _MOMENTA = ("E", "Px", "Py", "Pz", "Mass")
@@ -85,16 +86,7 @@ def joined(chunks: Iterable[Events], lhe: Events, path: Path, lhe_path: Path) ->
                 "not match the LHE event of its Event.Number."
             )
         theirs = columns_of(ak.to_packed(partners.data))
-        factor = np.divide(
-            events.column("weight"),
-            partners.column("weight"),
-            np.zeros(len(events)),
-            where=partners.column("weight") != 0,
-        )
-        scaled = {n: v * factor for n, v in theirs.items() if n.startswith("w_")}
-        if "weights" in theirs:
-            named = columns_of(theirs["weights"])
-            scaled["weights"] = records({name: v * factor for name, v in named.items()})
+        scaled = rescaled(theirs, partners.column("weight"), events.column("weight"))
         ours = {n: v for n, v in columns_of(events.data).items() if not n.startswith("Event.")}
         facts = {name: getattr(lhe.sample, name) for name in _FROM_LHE}
         facts["notes"] = (*lhe.sample.notes, *events.sample.notes)

@@ -4,8 +4,8 @@ from collections.abc import Collection
 from dataclasses import dataclass, field
 from typing import Any
 
-from polvbs.io.naming import identity_columns
-from polvbs.io.syntax import columns_in
+from polvbs.io.naming import identity_columns, weight_columns
+from polvbs.io.syntax import columns_in, quoted
 
 
 @dataclass(frozen=True)
@@ -66,7 +66,7 @@ def delphes(names: Collection[str], jets: str) -> Dialect:
         "weight": _first(names, "Event.Weight"),
         "electrons": {"collection": "Electron"},
         "muons": {"collection": "Muon"},
-        "jets": {"collection": "Jet", "btag": _first(names, f"`{jets}.BTag` & 1")},
+        "jets": {"collection": "Jet", "btag": _first(names, quoted(f"{jets}.BTag") + " & 1")},
         "met": {"collection": "MissingET"},
     }
     # Event.Number restarts in every file, so the event's content goes with it.
@@ -76,7 +76,11 @@ def delphes(names: Collection[str], jets: str) -> Dialect:
 
 def ntuple(names: Collection[str]) -> Dialect:
     advice = "No jet is b-tagged, since the sample has no jets.btag."
-    defaults = {"weight": _first(names, "weight", "genWeight"), **identity_columns(names)}
+    # In an ntuple that polvbs has converted without a map, `event` is only the position.
+    converted = {"file", "event", "number"} <= set(names)
+    defaults = {"event_number": "number"} if converted else identity_columns(names)
+    if weight_columns(names) in (["weight"], ["genWeight"]):
+        defaults["weight"] = weight_columns(names)[0]
     return Dialect(None, defaults, advice={"jets.btag": advice})
 
 
@@ -90,6 +94,6 @@ def dialect_of(names: Collection[str], jets: str | None = None) -> Dialect:
     """The dialect of a table that polvbs did not write. `jets` is the user's jet collection."""
     if "Event.Number" in names:
         return delphes(names, jets or "Jet")
-    objects = _first(names, "Muon_pt", "Electron_pt", "Jet_pt")
+    objects = _first(names, "Muon_pt", "Electron_pt", "Jet_pt", "LHEPart_pt")
     cms = "luminosityBlock" in names or _first(names, "genWeight + Jet_pt")
     return nanoaod(names) if cms and objects else ntuple(names)

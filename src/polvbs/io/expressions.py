@@ -209,12 +209,14 @@ class Scope:
             array = array[fields[reached]]
         layout, counts = array.layout, None
         if layout.is_list:
-            layout = layout.to_ListOffsetArray64(True)
+            if not isinstance(layout, ak.contents.ListOffsetArray):
+                layout = layout.to_ListOffsetArray64(True)
             offsets = layout.offsets.data
-            layout, counts = layout.content[: offsets[-1]], np.diff(offsets)
+            layout, counts = layout.content[offsets[0] : offsets[-1]], np.diff(offsets)
         values = None if layout.is_list else layout.data if layout.is_numpy else ak.to_numpy(layout)
         if values is None or values.dtype.kind not in "biuf" or array.layout.parameter("__array__"):
-            raise ValueError(f"'{name}' holds neither numbers nor lists of numbers")
+            first = str(array[:1].tolist())[1:-1][:40]
+            raise ValueError(f"'{name}' holds neither numbers nor lists of numbers, but {first}")
         if values.ndim == 2 and counts is None:
             values, counts = values.ravel(), np.full(len(values), values.shape[1])
         return values if counts is None else Lists(values, counts)

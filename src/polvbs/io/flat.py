@@ -36,7 +36,7 @@ def _cells(name: str, values: ak.Array) -> dict[str, pa.Array]:
         return {key: cells for one in inner for key, cells in one.items()}
     if values.ndim > 1:
         raise InputError(f"The column '{name}' is too deeply nested for a flat table.")
-    return {name: ak.to_arrow(values, extensionarray=False, emptyarray_to=np.float64)}
+    return {name: ak.to_arrow(ak.to_packed(values), extensionarray=False, emptyarray_to=np.float64)}
 
 
 def flattened(data: ak.Array, longest: Mapping[str, int]) -> pa.Table:
@@ -70,13 +70,15 @@ def nested(batch: Mapping[str, ak.Array]) -> dict[str, ak.Array]:
         groups[column][field][place and int(place)] = values
     table = {}
     for column, fields in groups.items():
+        if len({frozenset(places) for places in fields.values()}) > 1:
+            raise ValueError(f"some of the columns of '{column}' are missing")
         if None in next(iter(fields.values())):
             plain = {f: v[None] for f, v in fields.items()}
             if column in _TYPES:
                 plain[None] = ak.Array(_typed(column, np.asarray(plain[None])))
             table[column] = plain[None] if None in plain else records(plain)
             continue
-        places = sorted(set.intersection(*map(set, fields.values())))
+        places = sorted(next(iter(fields.values())))
         cells = {f: np.array([v[i] for i in places], float).T for f, v in fields.items()}
         present = ~np.all([np.isnan(values) for values in cells.values()], axis=0)
         content = {field: _typed(field, values[present]) for field, values in cells.items()}

@@ -11,11 +11,10 @@ import awkward as ak
 import numpy as np
 
 from polvbs.events.table import Sample
-from polvbs.io.decoding import is_event_table, open_table
+from polvbs.io.decoding import Decoder, holds_objects, is_event_table, open_table
 from polvbs.io.dialects import dialect_of
 from polvbs.io.naming import guess_objects, weight_columns
-from polvbs.io.reading import read_chunks
-from polvbs.io.settings import COLLECTIONS
+from polvbs.io.settings import COLLECTIONS, Layout
 from polvbs.io.syntax import quoted
 from polvbs.io.tables import Table
 
@@ -59,7 +58,7 @@ def _guess(table: Table) -> dict[str, Any]:
         return {k: {key: v for key, v in one.items() if v} for k, one in keys.items()}
     keys = {"unit": None} | {k: v for k, v in dialect.defaults.items() if v}
     if weights := weight_columns(names):
-        keys["weight"] = quoted(weights[0])
+        keys["weight"] = quoted(weights[-1])
     objects = {kind: guess_objects(kind, names) for kind in COLLECTIONS}
     if objects["electrons"] or objects["muons"]:
         del objects["leptons"]
@@ -97,11 +96,14 @@ def inspect(
         with closing(table):
             if not is_event_table(table):
                 keys, columns = _guess(table), table.names
+            elif not holds_objects(table):
+                columns = table.names
     if "unit" in keys:
         # Asking for one column keeps an ntuple's others from being read.
         layout |= {"weight": keys.get("weight"), "columns": {"one": "1"}}
     count, negative, total, squares, contents = 0, 0, 0.0, 0.0, dict[str, None]()
-    for events in read_chunks(path, **layout):
+    decoder = Decoder(Layout(**layout), strict=False)
+    for events in decoder.whole(decoder.file(Path(path))):
         weight = events.column("weight")
         count, negative = count + len(events), negative + int(np.count_nonzero(weight < 0))
         total, squares = total + float(weight.sum()), squares + float(np.square(weight).sum())

@@ -10,17 +10,14 @@ import numpy as np
 
 from polvbs.core.errors import InputError
 from polvbs.core.seeds import mix
-from polvbs.events.table import PARTS
-from polvbs.io.assembly import columns_of, records
+from polvbs.io.assembly import records
 from polvbs.io.dialects import Dialect
 from polvbs.io.expressions import Lists, Scope, is_true, listing, no_column, owner_of, reduced
 from polvbs.io.luminosity import Mask
-from polvbs.io.naming import CARTESIAN, POLAR, fields_of
+from polvbs.io.named_weights import PART_COLUMNS, rescaled
+from polvbs.io.naming import CARTESIAN, POLAR, Map, collections_in, fields_of
 from polvbs.io.settings import COLLECTIONS, Layout, Shift
 from polvbs.io.syntax import columns_in
-
-Map = dict[str, tuple[str, ...]]
-_PART_COLUMNS = [f"w_{part}" for part in PARTS]
 
 
 def _bits(values: np.ndarray) -> np.ndarray:
@@ -73,6 +70,7 @@ class Mapping:
         self.layout = layout.model_copy(
             update={key: v for key, v in defaults.items() if getattr(layout, key) is None}
         )
+        self.incomplete: list[str] = []
         self.maps = {k: keys for k in COLLECTIONS if (keys := self._map(k, dialect.defaults))}
         self.advice = [
             note
@@ -80,6 +78,9 @@ class Mapping:
             for kind, _, inner in [key.partition(".")]
             if kind in self.maps and inner not in self.maps[kind]
         ]
+        if "electrons" in dialect.defaults and len(self.maps.keys() & {"electrons", "muons"}) == 1:
+            absent = "electrons" if "muons" in self.maps else "muons"
+            self.advice.append(f"It has no {absent} under the usual name; set {absent}.collection.")
         self.identity = self._identity(dialect)
         if self.maps and self.layout.unit is None:
             raise InputError(f'{path}: declare the unit of its momenta, as unit = "GeV" or "MeV".')
@@ -115,9 +116,11 @@ class Mapping:
                     implied.pop(other, None)
             keys = implied | keys
         if keys and (lacking := [key for key in _needs(kind, keys) if key not in keys]):
-            if not mine:
-                return {}
-            raise InputError(f"{self.path}: the map of the {kind} lacks {', '.join(lacking)}.")
+            what = ", ".join(lacking)
+            if mine:
+                raise InputError(f"{self.path}: the map of the {kind} lacks {what}.")
+            self.incomplete.append(f"{self.path} has no branch for the {what} of '{prefix}'.")
+            return {}
         return {key: (v,) if isinstance(v, str) else tuple(v) for key, v in keys.items()}
 
     def _identity(self, dialect: Dialect) -> tuple[str, ...]:
@@ -180,20 +183,14 @@ class Mapping:
         if text := self.shift.scale_factor or layout.scale_factor:
             weight = weight * finite(scope.per_event(text), text)
         mine = {name: scope.per_event(text) for name, text in layout.columns.items()}
-        parts = {n: finite(mine.pop(n), layout.columns[n]) for n in _PART_COLUMNS if n in mine}
+        parts = {n: finite(mine.pop(n), layout.columns[n]) for n in PART_COLUMNS if n in mine}
         if parts:
-            for name in _PART_COLUMNS:
+            for name in PART_COLUMNS:
                 table.pop(name, None)
             parts.setdefault("w_interference", nominal - sum(parts.values()))
         if weight is not stored:
-            # Parts and alternatives follow the weight, so that the parts still add up to it.
-            factor = np.divide(weight, stored, np.zeros(scope.count), where=stored != 0)
-            table |= {n: np.asarray(table[n]) * factor for n in _PART_COLUMNS if n in table}
-            if "weights" in table:
-                named = columns_of(table["weights"]).items()
-                table["weights"] = records({n: np.asarray(w) * factor for n, w in named})
-        factor = np.divide(weight, nominal, np.zeros(scope.count), where=nominal != 0)
-        table |= {"weight": weight} | {name: part * factor for name, part in parts.items()} | mine
+            table |= rescaled(table, stored, weight)
+        table |= {"weight": weight} | rescaled(parts, nominal, weight) | mine
         return nominal
 
     def apply(
@@ -222,11 +219,3 @@ class Mapping:
             dropped["jets overlap with a lepton, and are removed"] += builder.overlaps
         data = records(table | more, count)
         return (data if wanted.all() else ak.to_packed(data[wanted])), float(nominal.sum()), dropped
-
-
-def collections_in(names: Collection[str]) -> list[str]:
-    """The prefixes of the columns that hold an azimuth or a px."""
-    ends = (".Phi", "_phi", ".phi", "_Phi", "_px", "_Px", ".px")
-    found = [name.removesuffix(end) for name in names for end in ends if name.endswith(end)]
-    # A counter such as njet_phi names no collection.
-    return [n for n in dict.fromkeys(found) if n[:1] != "n" or n[1:] not in found] or list(names)

@@ -11,8 +11,9 @@ import numpy as np
 
 from polvbs.events.frames import Frame
 from polvbs.events.table import PARTS, Events
-from polvbs.io.assembly import records
+from polvbs.io.assembly import columns_of, records
 
+PART_COLUMNS = [f"w_{part}" for part in PARTS]
 # CMS's software spells + and − as p and m, and Pythia turns MadSpin's colons into points.
 _SHERPA = re.compile(r"PolWeight_(Lab|COM|PPFr)\.W[-+pm]\.([-+pm0Tt])(?:_W[-+pm]\.([-+pm0Tt]))?$")
 _MADSPIN = re.compile(r"ms_pol()_-?24[:.]([-+0T])(?:_-?24[:.]([-+0T]))?$")
@@ -33,12 +34,25 @@ class WeightNames:
         self.kept = list(named) if self.kept is None else self.kept
         self.late |= named.keys() - set(self.kept)
         rest = {n: named[n] if n in named else np.full(count, np.nan) for n in self.kept}
-        parts = {f"w_{part}": rest.pop(f"w_{part}") for part in PARTS if f"w_{part}" in rest}
+        parts = {name: rest.pop(name) for name in PART_COLUMNS if name in rest}
         return parts | ({"weights": records(rest)} if rest else {})
 
     def notes(self) -> list[str]:
         names = ", ".join(sorted(self.late)[:5])
         return [f"Weights that the first events lack are left out: {names}."] if names else []
+
+
+def rescaled(table: Mapping[str, Any], old: np.ndarray, new: np.ndarray) -> dict[str, Any]:
+    """The parts and named weights in `table`, following a change of the weight."""
+    names = [name for name in (*PART_COLUMNS, "weights") if name in table]
+    factor = np.divide(new, old, np.zeros(len(old)), where=old != 0) if names else None
+
+    def scaled(values: Any) -> Any:
+        if getattr(values, "fields", None):
+            return records({name: scaled(inner) for name, inner in columns_of(values).items()})
+        return np.asarray(values) * factor
+
+    return {name: scaled(table[name]) for name in names}
 
 
 def _parts(states: Mapping[str, list[str]]) -> dict[str, list[str]]:

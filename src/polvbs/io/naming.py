@@ -6,6 +6,9 @@ from typing import Any
 
 from polvbs.io.syntax import quoted
 
+Map = dict[str, tuple[str, ...]]
+"""The expressions for each key of one kind of object."""
+
 _ALIASES = {
     "pt": ("pt", "met", "et"),
     "eta": ("eta",),
@@ -91,3 +94,11 @@ def guess_objects(kind: str, names: Collection[str]) -> dict[str, Any]:
     each = [fields_of(kind, prefix, names, index) for index in indices]
     shared = [key for key in each[0] if all(key in fields for fields in each)]
     return {key: [f[key] for f in each] if len(each) > 1 else each[0][key] for key in shared}
+
+
+def collections_in(names: Collection[str]) -> list[str]:
+    """The prefixes of the columns that hold an azimuth or a px."""
+    ends = (".Phi", "_phi", ".phi", "_Phi", "_px", "_Px", ".px", ".fP.fX")
+    found = [name.removesuffix(end) for name in names for end in ends if name.endswith(end)]
+    # A counter such as njet_phi names no collection.
+    return [n for n in dict.fromkeys(found) if n[:1] != "n" or n[1:] not in found] or list(names)

@@ -10,16 +10,14 @@ from polvbs.core.errors import InputError
 from polvbs.events import kinematics
 from polvbs.io.assembly import lists, records
 from polvbs.io.expressions import Lists, Scope, elementwise, is_true
+from polvbs.io.naming import Map
 from polvbs.io.ordering import by_event, nearest_within
 
-Map = dict[str, tuple[str, ...]]
-"""The expressions for each key of one kind of object."""
 Fields = dict[str, np.ndarray]
 """Objects laid end to end. `owner` is each one's event, and `keep` whether it is wanted."""
 
 _DIMENSIONFUL = ("pt", "mass", "px", "py", "pz", "E", "incoming_pz")
 _MOMENTUM = (*_DIMENSIONFUL, "eta", "phi")
-_GEV_PER = {"GeV": 1.0, "MeV": 1e-3}
 _OVERLAP_PT = 10.0
 _PLAUSIBLE_PT = (0.5, 5000.0)
 """The range of median pT, in GeV, outside which a unit must be wrong."""
@@ -43,31 +41,28 @@ def polar(fields: Fields) -> Fields:
         if "E" in f and "mass" not in f:
             mass = kinematics.mass((f["E"], pt, 0.0, f["pz"] if "px" in f else pt * np.sinh(eta)))
         else:
-            mass = np.maximum(f["mass"], 0.0) if "mass" in f else np.zeros_like(pt)
+            mass = np.maximum(f["mass"], 0) if "mass" in f else np.zeros_like(pt)
     return {"pt": pt, "eta": eta, "phi": phi, "mass": mass}
 
 
 def collected(fields: Fields, events: int, sort: bool = True) -> ak.Array:
     """One list of the kept objects for each event, in falling pT or as they come."""
     key = fields["pt"] if sort else np.zeros(len(fields["owner"]))
-    order, counts = by_event(fields["owner"], fields["keep"], key, events)
-    kept = {name: v.take(order) for name, v in fields.items() if name not in ("owner", "keep")}
-    return lists(records(kept), counts)
+    order, offsets = by_event(fields["owner"], fields["keep"], key, events)
+    order = order.astype(np.intp)
+    kept = {
+        name: v.take(order, mode="clip")
+        for name, v in fields.items()
+        if name not in ("owner", "keep")
+    }
+    return lists(records(kept), np.diff(offsets))
 
 
 def near(objects: Fields, others: Fields, radius: float, events: int) -> np.ndarray:
-    """For each object, the nearest kept one of `others` in its event within `radius`, or −1."""
-    order, counts = by_event(others["owner"], others["keep"], others["pt"], events)
-    found = nearest_within(
-        radius,
-        objects["owner"],
-        objects["eta"],
-        objects["phi"],
-        counts,
-        others["eta"].take(order),
-        others["phi"].take(order),
-    )
-    return np.append(order, -1).take(found)
+    """For each kept object, the nearest kept other one of its event within `radius`, or −1."""
+    order, offsets = by_event(objects["owner"], objects["keep"], objects["pt"], events)
+    rest = others["owner"], others["keep"], others["eta"], others["phi"]
+    return nearest_within(radius, order, offsets, objects["eta"], objects["phi"], rest)
 
 
 @dataclass
@@ -82,7 +77,7 @@ class Builder:
     def _evaluate(self, kind: str, texts: dict[str, str]) -> Fields:
         """The objects that one expression a key gives: a list an event, or at most one."""
         values = {key: self.scope(text) for key, text in texts.items()}
-        events = np.arange(self.scope.count)
+        events = np.arange(self.scope.count, dtype=np.int32)
         try:
             spread = elementwise(np.broadcast_arrays, events, *values.values())
         except ValueError:
@@ -110,9 +105,11 @@ class Builder:
         if "select" in fields:
             keep &= is_true(fields.pop("select"))
         for key in momentum:
-            fields[key] = fields[key].astype(float)
-            if key in _DIMENSIONFUL and self.unit != "GeV":
-                fields[key] *= _GEV_PER[self.unit]
+            # Single precision will do for copying, but not for converting.
+            if fields[key].dtype != np.float32 or kind == "particles" or {"px", "E"} & set(fields):
+                fields[key] = np.asarray(fields[key], float)
+            if key in _DIMENSIONFUL and self.unit == "MeV":
+                fields[key] = np.divide(fields[key], 1000, dtype=float)
         fields |= {"owner": np.ascontiguousarray(owner), "keep": keep}
         if self.scope.start == 0:
             self._check_unit(kind, fields, texts)
@@ -173,7 +170,7 @@ class Builder:
         jets = joined(pieces)
         if leptons:
             hard = leptons | {"keep": leptons["keep"] & (leptons["pt"] > _OVERLAP_PT)}
-            overlap = jets["keep"] & (near(jets, hard, radius, self.scope.count) >= 0)
+            overlap = near(jets, hard, radius, self.scope.count) >= 0
             self.overlaps += int(np.count_nonzero(overlap))
             jets["keep"] = jets["keep"] & ~overlap
         return jets

@@ -15,7 +15,7 @@ from polvbs.io.assembly import leaf_names, marking_last, noted
 from polvbs.io.decoding import Decoder, open_table
 from polvbs.io.expressions import listing
 from polvbs.io.luminosity import read_mask
-from polvbs.io.mapping import collections_in
+from polvbs.io.naming import collections_in
 from polvbs.io.normalisation import Run, combined
 from polvbs.io.reading import gathered, read
 from polvbs.io.settings import Shift, Side, Source, expand

@@ -8,7 +8,7 @@ from functools import partial
 from pathlib import Path
 from typing import Any, Literal, cast
 
-from isal import igzip, igzip_lib, isal_zlib
+from isal import igzip, igzip_lib
 
 from polvbs.core.errors import InputError
 
@@ -43,7 +43,7 @@ def _unzipped(path: Path, size: int) -> Iterator[bytes]:
                 member = member or igzip_lib.IgzipDecompressor(igzip_lib.DECOMP_GZIP)
                 try:
                     block, data = member.decompress(data, size), b""
-                except isal_zlib.error as error:
+                except igzip_lib.IsalError as error:  # type: ignore[misc]
                     raise InputError(
                         f"{path} is corrupt: its gzip stream fails after {offset} bytes ({error})."
                     ) from error

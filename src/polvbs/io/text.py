@@ -3,6 +3,7 @@
 from typing import Any
 
 import numpy as np
+from numba.extending import register_jitable
 
 from polvbs.core.compiled import kernel
 
@@ -11,18 +12,21 @@ PLUS, MINUS, POINT, ZERO, NINE, _D, _E = b"+-.09de"
 END = -1
 POWERS = np.array([float(f"1e{n}") for n in range(309)])
 
+helper = register_jitable(_nrt=False, forceinline=True, error_model="numpy")
+"""Marks a part of a kernel that allocates nothing. Counting references would halve its speed."""
+
 
 def word(text: bytes) -> np.ndarray:
     """Bytes as kernels take them."""
     return np.frombuffer(text, np.uint8)
 
 
-@kernel
+@helper
 def at(text: np.ndarray, i: int) -> Any:
     return np.int64(text[np.uint64(i)]) if np.uint64(i) < np.uint64(len(text)) else END
 
 
-@kernel
+@helper
 def find(text: np.ndarray, i: int, byte: int) -> int:
     """The position of the next `byte`, or else of a zero byte or the end."""
     while at(text, i) != byte and at(text, i) > 0:
@@ -30,7 +34,19 @@ def find(text: np.ndarray, i: int, byte: int) -> int:
     return i
 
 
-@kernel
+@helper
+def _digits(text: np.ndarray, i: int, value: int) -> tuple[int, int, int]:
+    """`value` with up to 18 digits appended, the count of those left over, and the end."""
+    while ZERO <= at(text, i) <= NINE and value < 10**17:
+        value = 10 * value + (at(text, i) - ZERO)
+        i += 1
+    full = i
+    while ZERO <= at(text, i) <= NINE:
+        i += 1
+    return value, i - full, i
+
+
+@helper
 def real(text: np.ndarray, i: int) -> tuple[float, int]:
     """A number in C's or Fortran's spelling on this line, or NaN, and the position after it.
 
@@ -42,26 +58,20 @@ def real(text: np.ndarray, i: int) -> tuple[float, int]:
         c = at(text, i)
     sign = 1.0 - 2.0 * (c == MINUS)
     i += (c == MINUS) | (c == PLUS)
-    digits, power, first, point = 0, 0, i, -1
-    while True:
-        c = at(text, i)
-        if ZERO <= c <= NINE:
-            if digits < 10**17:
-                digits = 10 * digits + (c - ZERO)
-            else:
-                power += 1
-        elif c == POINT and point < 0:
-            point = i
-        else:
-            break
-        i += 1
-    if i - first == (point >= 0):
+    first = i
+    digits, power, i = _digits(text, i, 0)
+    c = at(text, i)
+    if c <= SPACE and c > 0 and i > first and power == 0:
+        return sign * digits, i
+    pointed = c == POINT
+    if pointed:
+        digits, dropped, end = _digits(text, i + 1, digits)
+        power, i, c = power + dropped - (end - i - 1), end, at(text, end)
+    if i - first == pointed:
         return np.nan, i
-    if point >= 0:
-        power -= i - point - 1
     lettered = (c | 32) == _E or (c | 32) == _D
     # Fortran drops the letter before a three-digit exponent, as in 0.1-100.
-    if lettered or (point >= 0 and c == MINUS and ZERO <= at(text, i + 3) <= NINE):
+    if lettered or (pointed and c == MINUS and ZERO <= at(text, i + 3) <= NINE):
         i += lettered
         c = at(text, i)
         direction = 1 - 2 * (c == MINUS)

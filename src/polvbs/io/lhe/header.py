@@ -14,7 +14,7 @@ from polvbs.io.normalisation import FB_PER_PB, Tally
 from polvbs.io.stamps import read_stamp
 
 _GENERATORS = (
-    (r"<MGVersion>\s*#[^\n\d]*(?:5\.(?=\d+\.\d+\.))?([\d.]+)", "MadGraph5_aMC@NLO"),
+    (r"<MGVersion>\s*[^\n\d<]*(?:5\.(?=\d+\.\d+\.))?([\d.]+)", "MadGraph5_aMC@NLO"),
     (r"<MG5ProcCard>()", "MadGraph5_aMC@NLO"),
     (r"generated with POWHEG-BOX-?(\S*)", "POWHEG-BOX"),
     (r"created by SHERPA ([\d.]+)", "Sherpa"),
@@ -103,7 +103,11 @@ class Header:
 
     def _from_weights(self, tally: Tally, xsecup: float | None) -> tuple[float, str] | None:
         """The factor that turns the sum of weights into pb, and its description."""
-        norm = self._card.get("event_norm", "")
+        declared = re.search(r"\b(sum|average|bias)'?\s*=\s*event_norm", self.text, re.IGNORECASE)
+        norm = declared[1].lower() if declared else ""
+        adds_up = tally.count > 1 and math.isclose(tally.total, xsecup or math.nan, rel_tol=1e-3)
+        if adds_up and not norm:
+            return None
         if self._stored:
             return (1 / tally.count, "the mean weight") if self._stored.cross_section_fb else None
         if tally.all_unit:

@@ -180,7 +180,7 @@ def banner_facts(header: str) -> dict[str, Any]:
     lines: list[str] = []
     model = "sm"
     for command in _commands(section(header, "MG5ProcCard")):
-        if match := re.match(r"(generate|add process) (.*>.*)", command):
+        if match := re.match(r"(generate|add process) (.{0,999}>.{0,9999})", command):
             lines = [*lines, match[2]] if match[1] == "add process" else [match[2]]
         elif match := re.match(r"import model(?:_v4)? (?:--\S+ )*(\S+)", command):
             model = match[1].rstrip("/").rpartition("/")[2]

@@ -5,7 +5,7 @@ import math
 import numpy as np
 
 from polvbs.core.compiled import kernel
-from polvbs.io.text import MINUS, NEWLINE, POINT, POWERS, SPACE, ZERO, word
+from polvbs.io.text import MINUS, NEWLINE, POINT, POWERS, SPACE, ZERO, helper, word
 
 _DIGITS = 15
 """As many as survive a round trip through a double."""
@@ -15,14 +15,14 @@ _RWGT, _END_WGT, _END_RWGT = word(b"<rwgt>\n"), word(b" </wgt>\n"), word(b"</rwg
 _CLOSING, _NAN = word(b"</event>\n"), word(b" nan")
 
 
-@kernel
+@helper
 def _put(out: np.ndarray, i: int, text: np.ndarray) -> int:
     for k in range(len(text)):
         out[i + k] = text[k]
     return i + len(text)
 
 
-@kernel
+@helper
 def _digits(out: np.ndarray, i: int, value: np.uint64, least: int) -> int:
     count, rest = least, value // np.uint64(10**least)
     while rest:
@@ -33,18 +33,18 @@ def _digits(out: np.ndarray, i: int, value: np.uint64, least: int) -> int:
     return i + count
 
 
-@kernel
+@helper
 def _integer(out: np.ndarray, i: int, value: int) -> int:
     out[i], out[i + 1] = SPACE, MINUS
     return _digits(out, i + 1 + (value < 0), np.uint64(abs(value)), 1)
 
 
-@kernel
+@helper
 def _scaled(size: float, power: int) -> float:
     return np.rint(size * POWERS[power] if power >= 0 else size / POWERS[-power])
 
 
-@kernel
+@helper
 def _real(out: np.ndarray, i: int, value: float) -> int:
     size = abs(value)
     if not size < np.inf:
@@ -65,7 +65,7 @@ def _real(out: np.ndarray, i: int, value: float) -> int:
     return after
 
 
-@kernel
+@helper
 def _line(out: np.ndarray, i: int, integers: np.ndarray, reals: np.ndarray, column: int) -> int:
     for row in range(len(integers)):
         i = _integer(out, i, integers[row, column])

@@ -20,6 +20,7 @@ from polvbs.io.text import (
     ZERO,
     at,
     find,
+    helper,
     real,
     word,
 )
@@ -39,7 +40,7 @@ FAULTS = {
     _MORE: "it has more particles than its first line declares",
     _UNCLOSED: "it has no closing </event>",
     _UNOPENED: "it has no opening <event>",
-    _WEIGHT: "an extra weight is not a number",
+    _WEIGHT: "an extra weight is not a number between whole tags",
     _BINARY: "it holds binary data",
     _GROUP: "it is in an <eventgroup> of fixed-order counter-events, which cannot be analysed",
 }
@@ -71,7 +72,7 @@ class Scan(NamedTuple):
     """Each extra weight's event, key, and start of name. Unnamed, its key is −1 − its place."""
 
 
-@kernel
+@helper
 def _starts(text: np.ndarray, i: int, tag: np.ndarray) -> bool:
     k = 0
     while k < len(tag) and at(text, i + k) == tag[k]:
@@ -79,20 +80,20 @@ def _starts(text: np.ndarray, i: int, tag: np.ndarray) -> bool:
     return k == len(tag)
 
 
-@kernel
+@helper
 def _is_tag(text: np.ndarray, i: int, tag: np.ndarray) -> bool:
     after = at(text, i + len(tag))
     return (after <= SPACE or after == _CLOSE) and _starts(text, i, tag)
 
 
-@kernel
+@helper
 def _skip_space(text: np.ndarray, i: int) -> int:
     while 0 < at(text, i) <= SPACE:
         i += 1
     return i
 
 
-@kernel
+@helper
 def _next_line(text: np.ndarray, i: int) -> int:
     """The start of the next line that is neither blank nor a comment."""
     i = _skip_space(text, i)
@@ -101,7 +102,7 @@ def _next_line(text: np.ndarray, i: int) -> int:
     return i
 
 
-@kernel
+@helper
 def _line(text: np.ndarray, i: int, integers: np.ndarray, reals: np.ndarray, column: int) -> int:
     """Read one line into a column of both tables. The position after it, or −1 if it is bad."""
     for row in range(len(integers)):
@@ -120,7 +121,16 @@ def _line(text: np.ndarray, i: int, integers: np.ndarray, reals: np.ndarray, col
     return i if c == NEWLINE or c == OPEN or c == _HASH else -1  # noqa: SIM109
 
 
-@kernel
+@helper
+def _tag_end(text: np.ndarray, i: int) -> int:
+    """The position of the > that closes the tag at `i`, or of the < that shows it is missing."""
+    i += 1
+    while at(text, i) != _CLOSE and at(text, i) != OPEN and at(text, i) > 0:
+        i += 1
+    return i
+
+
+@helper
 def _attribute(text: np.ndarray, i: int, end: int, name: np.ndarray) -> int:
     """Where the value of an attribute starts in the tag from `i` to `end`, or −1."""
     for k in range(i, end):
@@ -133,7 +143,7 @@ def _attribute(text: np.ndarray, i: int, end: int, name: np.ndarray) -> int:
     return -1
 
 
-@kernel
+@helper
 def _key(text: np.ndarray, start: int, end: int) -> np.int64:
     """A non-negative hash of the quoted value at `start`."""
     key = np.uint64(0xCBF29CE484222325)
@@ -142,7 +152,7 @@ def _key(text: np.ndarray, start: int, end: int) -> np.int64:
     return np.int64(key >> np.uint64(1))
 
 
-@kernel
+@helper
 def _unsigned(text: np.ndarray, i: int) -> np.uint64:
     value = np.uint64(0)
     while ZERO <= at(text, i) <= NINE:
@@ -151,14 +161,14 @@ def _unsigned(text: np.ndarray, i: int) -> np.uint64:
     return value
 
 
-@kernel
+@helper
 def _after_comment(text: np.ndarray, i: int) -> int:
     while at(text, i) > 0 and not _starts(text, i, _END_COMMENT):
         i += 1
     return i
 
 
-@kernel
+@helper
 def _next_event(text: np.ndarray, i: int) -> tuple[int, int]:
     """Skip what lies between events. A fault, and the position of an <event> or the end."""
     while True:
@@ -179,7 +189,7 @@ def _next_event(text: np.ndarray, i: int) -> tuple[int, int]:
         i += 1
 
 
-@kernel
+@helper
 def _extras(
     text: np.ndarray,
     i: int,
@@ -206,7 +216,9 @@ def _extras(
         if not (listed or wgt or _is_tag(text, i, _NAMED_WEIGHT)):
             i += 1
             continue
-        end = find(text, i, _CLOSE)
+        end = _tag_end(text, i)
+        if at(text, end) != _CLOSE:
+            return _WEIGHT, i, count
         name = -1 if listed else _attribute(text, i, end, _ID if wgt else _NAME)
         i = _skip_space(text, end + 1)
         while at(text, i) != OPEN:
@@ -242,7 +254,7 @@ def scan(text: np.ndarray) -> Scan:
     events = particles = extras = 0
     fault, i = _next_event(text, 0)
     while fault == _FINE and i < len(text):
-        end = find(text, i, _CLOSE)
+        end = _tag_end(text, i)
         start = _attribute(text, i, end, _TRIALS)
         trials[events] = real(text, start)[0] if start >= 0 else 0.0
         numbers[events] = _unsigned(text, _attribute(text, i, end, _NUMBER))
