@@ -13,7 +13,7 @@ import uproot
 from polvbs.core.errors import InputError
 from polvbs.core.settings import parse
 from polvbs.io.inspection import inspect
-from polvbs.io.reading import read
+from polvbs.io.reading import read, read_chunks
 from polvbs.io.settings import Source
 from polvbs.io.sources import read_source
 from polvbs.io.writing import write
@@ -135,3 +135,16 @@ def test_a_flat_ntuple_gives_sorted_leptons(shared):
 def test_a_sample_without_objects_lists_what_is_there(shared, name, message):
     with pytest.raises(InputError, match=message):
         read_source(Source(files=name), shared / "public")
+
+
+@pytest.mark.parametrize(
+    "name", ["nanoaod/nano_dy.root", "nanoaod/nano_dy_rntuple.root", "parquet/nano_dy.parquet"]
+)
+def test_batches_change_nothing(shared, monkeypatch, name):
+    path, keys = shared / "public" / name, {"select": "nJet > 2"}
+    whole = read(path, **keys)
+    for module in ("root", "parquet"):
+        monkeypatch.setattr(f"polvbs.io.{module}.ROWS", 3)
+    assert len(list(read_chunks(path, **keys))) > 3
+    pieces = read(path, **keys)
+    assert (pieces.data.tolist(), pieces.sample) == (whole.data.tolist(), whole.sample)

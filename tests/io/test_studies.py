@@ -1,39 +1,34 @@
 """The readers and writers, through whole studies."""
 
-import json
-
 import pytest
 
 from polvbs.io.reading import read
 from polvbs.io.writing import write
+from polvbs.study.loading import load_study
+from polvbs.study.pipeline import run_study
 
-SETTINGS = "[selection]\nmjj = 500\n[tagger]\nwidth = 16\ndepth = 1\nsteps = 200\n[fit]\nbins = 5\n"
-
-
-def numbers(value, name=""):
-    if isinstance(value, dict):
-        return {k: v for key, inner in value.items() for k, v in numbers(inner, name + key).items()}
-    return {name: value}
+QUICK = "[selection]\nmjj = 500\n[tagger]\nwidth = 16\ndepth = 1\nsteps = 200\n[fit]\nbins = 3\n"
 
 
-def test_one_sample_in_four_formats_gives_one_result(cli, madgraph, save, tmp_path):
+@pytest.fixture
+def result(save):
+    def run(keys):
+        results = run_study(load_study(save(f"[[samples]]\n{keys}\n{QUICK}", "study.toml")))
+        return [*results.auc.values(), *results.significance.values()]
+
+    return run
+
+
+def test_one_sample_in_four_formats_gives_one_result(madgraph, result, tmp_path):
     events, results = read(madgraph / "ssww_unpolarised.lhe.gz")[:4000], []
     for suffix in ("lhe.gz", "parquet", "root", "csv"):
         write(events, tmp_path / f"a.{suffix}")
-        study = save(f'[[samples]]\nfiles = "a.{suffix}"\n{SETTINGS}', "study.toml")
-        status, _, err = cli("run", study, "--out", tmp_path / suffix)
-        assert status == 0, err
-        found = json.loads((tmp_path / suffix / "results.json").read_text())
-        results.append(numbers({key: found[key] for key in ("auc", "significance")}))
-    assert results[0]["significancetagger"] > 0
+        results.append(result(f'files = "a.{suffix}"'))
+    assert min(results[0]) > 0
     for other in results[1:]:
         assert other == pytest.approx(results[0], rel=1e-6)
 
 
-def test_delphes_joined_to_its_lhe_file_reaches_a_result(cli, madgraph, save, tmp_path):
-    files = f'files = "{madgraph}/ssww_unpolarised_cms.root"\nlhe = "{madgraph}/ssww_unpol*.gz"\n'
-    status, _, err = cli(
-        "run", save(f"[[samples]]\n{files}{SETTINGS}", "s.toml"), "--out", tmp_path / "out"
-    )
-    assert status == 0, err
-    assert json.loads((tmp_path / "out" / "results.json").read_text())["significance"]["tagger"] > 0
+def test_delphes_joined_to_its_lhe_file_reaches_a_result(madgraph, result):
+    keys = f'files = "{madgraph}/ssww_unpolarised_cms.root"\nlhe = "{madgraph}/ssww_unpol*.gz"'
+    assert min(result(keys)) > 0
