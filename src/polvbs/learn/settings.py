@@ -1,8 +1,13 @@
-"""The study's `[tagger]` table."""
+"""The study's `[tagger]` table, and the recipe that a trained tagger keeps."""
 
+import numpy as np
 from pydantic import Field
 
+from polvbs.core.seeds import uniform_of
 from polvbs.core.settings import Settings
+from polvbs.detector.settings import Detector
+from polvbs.events.frames import Frame
+from polvbs.events.selection import Selection
 
 
 class Training(Settings):
@@ -20,3 +25,18 @@ class Training(Settings):
     """Most passes over the training events, which ends a small sample's training sooner."""
     learning_rate: float = Field(default=0.005, gt=0, le=1)
     """The peak of the learning rate."""
+
+
+class Recipe(Settings):
+    """All that decides an event's score, but for the networks' weights."""
+
+    frame: Frame
+    seed: int = Field(ge=0, lt=2**63)
+    """Of the folds and the detector response."""
+    detector: Detector
+    selection: Selection
+    training: Training
+
+    def fold_of(self, numbers: np.ndarray) -> np.ndarray:
+        """Each event's fold, from its persistent number alone."""
+        return (uniform_of(numbers, self.seed, "fold") * self.training.folds).astype(int)

@@ -16,7 +16,8 @@ from polvbs.core.errors import InputError
 from polvbs.core.settings import parse
 from polvbs.core.storage import atomic_path, check_stamp, read_text, stamp
 from polvbs.learn.network import CLASSES, Network
-from polvbs.learn.tagger import Recipe, Tagger
+from polvbs.learn.settings import Recipe
+from polvbs.learn.tagger import Tagger
 
 _FORMAT_VERSION = 1
 _INDEX = "tagger.json"

@@ -1,41 +1,23 @@
 """The tagger: a network for each fold, with the detector and selection that it was trained on."""
 
+import threading
+from concurrent.futures import CancelledError, ThreadPoolExecutor
 from dataclasses import dataclass
 from functools import partial
 
 import numpy as np
-from pydantic import Field
 
-from polvbs.core.chunks import Threads
+from polvbs.core.chunks import usable_cores
 from polvbs.core.errors import InputError
 from polvbs.core.progress import Progress, silent
-from polvbs.core.seeds import stream, uniform_of
-from polvbs.core.settings import Settings
-from polvbs.detector.settings import Detector
-from polvbs.events.frames import Frame
+from polvbs.core.seeds import stream
 from polvbs.events.observables import Candidates
-from polvbs.events.selection import Selection
 from polvbs.learn.features import packed
 from polvbs.learn.network import CLASSES, Network, in_blocks, probabilities
-from polvbs.learn.settings import Training
+from polvbs.learn.settings import Recipe
 from polvbs.learn.training import train_network
 
 _FEWEST_EVENTS = 20
-
-
-class Recipe(Settings):
-    """All that decides an event's score, but for the networks' weights."""
-
-    frame: Frame
-    seed: int = Field(ge=0, lt=2**63)
-    """Of the folds and the detector response."""
-    detector: Detector
-    selection: Selection
-    training: Training
-
-    def fold_of(self, numbers: np.ndarray) -> np.ndarray:
-        """Each event's fold, from its persistent number alone."""
-        return (uniform_of(numbers, self.seed, "fold") * self.training.folds).astype(int)
 
 
 @dataclass(frozen=True)
@@ -86,8 +68,11 @@ def train_folds(
         _check_enough(weights[fold_of != fold])
     budget = len(rows) * (folds - 1) // folds
     done: list[float] = []
+    stopped = threading.Event()
 
     def advance(share: float) -> None:
+        if stopped.is_set():
+            raise CancelledError
         done.append(share / folds)
         progress("Training the tagger", sum(done))
 
@@ -98,4 +83,8 @@ def train_folds(
         )
 
     advance(0)
-    return Tagger(recipe, tuple(Threads()(train, range(folds))))
+    with ThreadPoolExecutor(usable_cores()) as pool:
+        try:
+            return Tagger(recipe, tuple(pool.map(train, range(folds))))
+        finally:  # After Ctrl-C, the threads must not train on to the end.
+            stopped.set()

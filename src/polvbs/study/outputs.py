@@ -5,8 +5,6 @@ from pathlib import Path
 
 from polvbs.core.errors import InputError
 from polvbs.core.storage import atomic_path
-from polvbs.learn.storage import check_tagger_folder, save_tagger
-from polvbs.learn.tagger import Tagger
 from polvbs.report.results import Results
 
 _REPORT_MARK = b"polvbs report"
@@ -41,19 +39,21 @@ def write_results(results: Results, path: Path) -> None:
     _write_all({path: results.to_json().encode()})
 
 
-def check_study_folder(folder: Path) -> None:
-    """Refuse a place for a study's outputs before any work is done."""
+def check_report_folder(folder: Path) -> None:
+    """Refuse a place for a report before any work is done."""
     for name in ("results.json", "report.html", "plots/roc.pdf"):
         _check_replaceable(folder / name)
-    check_tagger_folder(folder / "tagger")
+    for pattern in ("input_*", "templates_*", "scores", "luminosity"):
+        for path in folder.glob(f"plots/{pattern}.pdf"):
+            _check_replaceable(path)
     try:
         folder.mkdir(parents=True, exist_ok=True)
     except OSError as error:
         raise InputError(f"Cannot write into {folder}: {error.strerror}.") from error
 
 
-def write_study(results: Results, tagger: Tagger, folder: Path) -> None:
-    """Write the tagger, the plots, the report and, last of all, the results."""
+def write_report(results: Results, folder: Path) -> None:
+    """Write the plots, the page and, last of all, the results."""
     from polvbs.report.page import render_page
     from polvbs.report.plots import draw_plots
 
@@ -61,5 +61,4 @@ def write_study(results: Results, tagger: Tagger, folder: Path) -> None:
     files = {folder / "plots" / f"{name}.pdf": plot.pdf for name, plot in plots.items()}
     files[folder / "report.html"] = render_page(results, plots).encode()
     files[folder / "results.json"] = results.to_json().encode()
-    save_tagger(tagger, folder / "tagger")
     _write_all(files)

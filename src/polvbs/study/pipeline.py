@@ -7,13 +7,14 @@ import numpy as np
 from polvbs.core.progress import Progress, silent
 from polvbs.events.observables import observables
 from polvbs.learn.network import CLASSES
+from polvbs.learn.settings import Recipe
 from polvbs.learn.storage import check_tagger_folder, save_tagger
-from polvbs.learn.tagger import Recipe, Tagger, train_folds
+from polvbs.learn.tagger import Tagger, train_folds
 from polvbs.report.results import Results
 from polvbs.study import diagnostics
 from polvbs.study.caveats import sample_notes
 from polvbs.study.measuring import SINGLE_VARIABLES, Scored, measure_all
-from polvbs.study.outputs import check_study_folder, write_study
+from polvbs.study.outputs import check_report_folder, write_report
 from polvbs.study.reduction import Reduced
 from polvbs.study.samples import Gathered, gather
 from polvbs.study.settings import Study
@@ -60,7 +61,8 @@ def run_study(
     """
     study = study or Study()
     if out is not None:
-        check_study_folder(Path(out))
+        check_tagger_folder(Path(out) / "tagger")
+        check_report_folder(Path(out))
     gathered, tagger = _gather_and_train(study, progress)
     signal, scored = gathered.signal, _scored(tagger, gathered.signal)
     variations = {
@@ -87,6 +89,7 @@ def run_study(
         }
     )
     if out is not None:
-        write_study(results, tagger, Path(out))
+        save_tagger(tagger, Path(out) / "tagger")
+        write_report(results, Path(out))
     progress("Reporting", 1)
     return results

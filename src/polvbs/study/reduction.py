@@ -10,7 +10,7 @@ from polvbs.detector.response import detect
 from polvbs.events.observables import Candidates
 from polvbs.events.selection import select
 from polvbs.events.table import PARTS, Events
-from polvbs.learn.tagger import Recipe
+from polvbs.learn.settings import Recipe
 
 Weights = Mapping[str, np.ndarray]
 """Each part's cross section in fb, for each event."""

@@ -15,7 +15,7 @@ from polvbs.events.table import Events, Sample
 from polvbs.fit.templates import POLARISED
 from polvbs.io.settings import Source
 from polvbs.io.sources import read_source
-from polvbs.learn.tagger import Recipe
+from polvbs.learn.settings import Recipe
 from polvbs.study.channels import channel_names, channels, with_truth
 from polvbs.study.matching import Overlap, overlap
 from polvbs.study.reduction import Reduced, check_treated, join, reduce
