@@ -143,7 +143,7 @@ def _quality(
         "The interval has no upper end.": fraction.upper is None,
         f"A bin expects under {FEWEST_EXPECTED:g} events without LL, too few for the asymptotic "
         "formulae.": likelihood.templates.yields[1:].sum(axis=0).min() < FEWEST_EXPECTED,
-        "The significance is too high: much of it comes from fluctuations of the simulation. Use "
+        "The significance is unreliable: much of it may be fluctuations of the simulation. Use "
         "more events or fewer bins.": _noise_share(likelihood, null) > _NOTABLE_NOISE,
     }
     return Quality(

@@ -9,7 +9,6 @@ from typing import Any
 
 import equinox as eqx
 import jax
-import jax.numpy as jnp
 import numpy as np
 
 from polvbs.core.errors import InputError
@@ -86,7 +85,8 @@ def load_tagger(folder: Path | str) -> Tagger:
     path = folder / index["weights"]
     if not path.is_file() or _weights_name(path.read_bytes()) != path.name:
         raise InputError(f"{path} is missing or damaged; train the tagger again.")
-    blank = Network.fresh(recipe.training.width, recipe.training.depth, jax.random.key(0))
+    size = recipe.training.width, recipe.training.depth
+    blank = eqx.filter_eval_shape(lambda: Network.fresh(*size, jax.random.key(0)))
     shapes = {
         f"fold{fold}_{name}": array.shape
         for fold in range(recipe.training.folds)
@@ -100,7 +100,7 @@ def load_tagger(folder: Path | str) -> Tagger:
         eqx.tree_at(
             lambda network: list(network.arrays().values()),
             blank,
-            [jnp.asarray(stored[f"fold{fold}_{name}"]) for name in blank.arrays()],
+            [jax.device_put(stored[f"fold{fold}_{name}"]) for name in blank.arrays()],
         )
         for fold in range(recipe.training.folds)
     )

@@ -31,6 +31,8 @@ def _named(table: Events | Path | str, position: int) -> Named:
     )
     if "p_LL" not in events or not is_reconstructed(events):
         raise InputError(f"'{name}' has no scores; make them with `polvbs predict`.")
+    if not len(events):
+        raise InputError(f"'{name}' is empty: no event passed the tagger's selection.")
     check_usable(name, events)
     if not (events.sample.is_data or events.sample.polarisation or has_parts(events)):
         raise InputError(
