@@ -122,10 +122,8 @@ def hepmc(sample: Path, folder: Path) -> None:
             for _ in file:
                 pass
 
-    ours = best(lambda: read(path))
-    print(
-        f"HepMC, with jets: {path.stat().st_size / 1e6 / ours:.0f} MB/s, {best(bare) / ours:.1f} times pyhepmc without"
-    )
+    ours, megabytes = best(lambda: read(path)), path.stat().st_size / 1e6
+    print(f"HepMC: {megabytes / ours:.0f} MB/s, {best(bare) / ours:.1f} times pyhepmc (no jets)")
 
 
 def conversion(sample: Path, folder: Path, gigabytes: float) -> None:

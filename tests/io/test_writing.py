@@ -11,7 +11,7 @@ from hypothesis import given
 from hypothesis import strategies as st
 
 from polvbs.core.errors import InputError
-from polvbs.events.table import Events, Sample
+from polvbs.events.table import Events, Sample, concatenate
 from polvbs.io.conversions import from_awkward, from_pandas, to_awkward, to_pandas
 from polvbs.io.lhe import printer
 from polvbs.io.reading import read
@@ -72,6 +72,14 @@ def test_scores_keep_the_places_of_their_events(objects, tmp_path, suffix):
 def test_a_strided_column(objects, tmp_path, suffix):
     write(objects.with_columns(x=np.arange(8.0).reshape(4, 2)[:, 1]), tmp_path / f"a{suffix}")
     assert read(tmp_path / f"a{suffix}")["x"].tolist() == [1, 3, 5, 7]
+
+
+def test_many_small_row_groups_take_no_more_memory(partons, tmp_path):
+    write([partons] * 30, tmp_path / "small.parquet")
+    write(concatenate([partons] * 30), tmp_path / "large.parquet")
+    small, large = (read(tmp_path / f"{name}.parquet") for name in ("small", "large"))
+    assert small["particles"].tolist() == large["particles"].tolist()
+    assert small["particles"].nbytes < 1.2 * large["particles"].nbytes
 
 
 def test_other_libraries_see_plain_columns(partons, tmp_path):

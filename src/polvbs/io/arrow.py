@@ -14,8 +14,10 @@ def from_arrow(array: pa.Array | pa.ChunkedArray) -> ak.Array:
     if isinstance(array, pa.ExtensionArray):
         return from_arrow(array.storage)
     if isinstance(array, pa.ListArray | pa.LargeListArray) and len(array) and not array.null_count:
-        offsets = ak.index.Index(array.offsets.to_numpy())
-        return ak.Array(ak.contents.ListOffsetArray(offsets, from_arrow(array.values).layout))
+        # A batch may be a slice, whose `values` would be those of all the slices.
+        offsets, content = array.offsets.to_numpy(), from_arrow(array.flatten()).layout
+        index = ak.index.Index(offsets - offsets[0] if offsets[0] else offsets)
+        return ak.Array(ak.contents.ListOffsetArray(index, content))
     if isinstance(array, pa.ListArray | pa.LargeListArray | pa.FixedSizeListArray):
         counts = array.value_lengths()
         counts = counts.fill_null(0) if counts.null_count else counts

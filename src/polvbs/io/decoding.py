@@ -17,11 +17,11 @@ from polvbs.events.table import Events, Sample
 from polvbs.io import delphes
 from polvbs.io.assembly import columns_of, leaf_names, noted, positions, records
 from polvbs.io.dialects import Dialect, dialect_of, event_table
-from polvbs.io.expressions import Scope
+from polvbs.io.expressions import Lists, Scope
 from polvbs.io.luminosity import Mask
 from polvbs.io.mapping import Mapping
 from polvbs.io.named_weights import with_polarisation_parts
-from polvbs.io.naming import weight_columns
+from polvbs.io.naming import MOMENTUM, weight_columns
 from polvbs.io.settings import COLLECTIONS, Layout, Shift
 from polvbs.io.streams import kind_of
 from polvbs.io.syntax import quoted
@@ -64,12 +64,13 @@ def holds_objects(table: Table) -> bool:
 
 
 def _check_finite(scope: Scope, name: str) -> None:
-    for inner in scope.columns[name].fields:
-        value = scope(f"`{name}.{inner}`")
-        values, counts = value if isinstance(value, tuple) else (value, np.ones(scope.count, int))
-        if values.dtype.kind == "f" and not np.isfinite(values).all():
-            first = np.argmin(np.isfinite(values))
-            event = int(np.searchsorted(np.cumsum(counts), first, "right"))
+    for inner in filter(MOMENTUM.__contains__, scope.columns[name].fields):
+        value = scope(f"{name}.{inner}")
+        values = value.values if isinstance(value, Lists) else value
+        if not np.isfinite(values).all():
+            event = first = int(np.argmin(np.isfinite(values)))
+            if isinstance(value, Lists):
+                event = int(np.searchsorted(np.cumsum(value.counts), first, "right"))
             raise scope.fault(event, f"'{name}.{inner}' is {values[first]}")
 
 

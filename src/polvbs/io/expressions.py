@@ -194,7 +194,11 @@ class Scope:
     ) -> None:
         self.path, self.start, self.count, self.columns = path, start, count, columns
         self._replacements = replacements or {}
-        self.nominal: Scope = Scope(path, start, count, columns) if replacements else self
+
+    @property
+    def nominal(self) -> "Scope":
+        """The same batch with no column replaced."""
+        return Scope(self.path, self.start, self.count, self.columns)
 
     def _column(self, name: str) -> Value:
         if name in self._replacements:
@@ -223,12 +227,16 @@ class Scope:
 
     def __call__(self, text: str) -> Value:
         tree, variables = parse_expression(text)
+        names: dict[str, Value] = {}
         try:
-            names = {variable: self._column(name) for variable, name in variables.items()}
+            names |= {variable: self._column(name) for variable, name in variables.items()}
             with np.errstate(all="ignore"):
                 return _ArrayEval(names).eval(text, tree)
         except (InvalidExpression, ValueError, TypeError, OverflowError, RecursionError) as error:
             raise InputError(f"{self.path}: cannot evaluate '{text}': {error}.") from error
+        finally:
+            # The evaluator refers to itself, and would hold the arrays until a garbage collection.
+            names.clear()
 
     def per_event(self, text: str) -> np.ndarray:
         """One number an event. A list that always has one entry, as in Delphes, counts as one."""

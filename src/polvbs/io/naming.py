@@ -25,6 +25,8 @@ _ALIASES = {
     "incoming_pz": ("incomingpz",),
 }
 POLAR, CARTESIAN = ("pt", "eta", "phi"), ("px", "py", "pz")
+DIMENSIONFUL = ("pt", "mass", "px", "py", "pz", "E", "incoming_pz")
+MOMENTUM = (*DIMENSIONFUL, "eta", "phi")
 _PREFIXES = {
     "electrons": r"el(e|ec|ectron)?s?",
     "muons": r"mu(on)?s?",

@@ -10,14 +10,12 @@ from polvbs.core.errors import InputError
 from polvbs.events import kinematics
 from polvbs.io.assembly import lists, records
 from polvbs.io.expressions import Lists, Scope, elementwise, is_true
-from polvbs.io.naming import Map
+from polvbs.io.naming import DIMENSIONFUL, MOMENTUM, Map
 from polvbs.io.ordering import by_event, nearest_within
 
 Fields = dict[str, np.ndarray]
 """Objects laid end to end. `owner` is each one's event, and `keep` whether it is wanted."""
 
-_DIMENSIONFUL = ("pt", "mass", "px", "py", "pz", "E", "incoming_pz")
-_MOMENTUM = (*_DIMENSIONFUL, "eta", "phi")
 _OVERLAP_PT = 10.0
 _PLAUSIBLE_PT = (0.5, 5000.0)
 """The range of median pT, in GeV, outside which a unit must be wrong."""
@@ -87,7 +85,7 @@ class Builder:
             ) from None
         owner, *arrays = spread.values if isinstance(spread, Lists) else spread
         fields = dict(zip(values, arrays, strict=True))
-        momentum = [key for key in fields if key in _MOMENTUM]
+        momentum = [key for key in fields if key in MOMENTUM]
         keep = np.ones(len(owner), bool) if self.wanted.all() else self.wanted[owner]
         if not isinstance(spread, Lists) and kind != "met":
             # Flat ntuples fill the place of an absent object with blanks, zeros or −999.
@@ -108,7 +106,7 @@ class Builder:
             # Single precision will do for copying, but not for converting.
             if fields[key].dtype != np.float32 or kind == "particles" or {"px", "E"} & set(fields):
                 fields[key] = np.asarray(fields[key], float)
-            if key in _DIMENSIONFUL and self.unit == "MeV":
+            if key in DIMENSIONFUL and self.unit == "MeV":
                 fields[key] = np.divide(fields[key], 1000, dtype=float)
         fields |= {"owner": np.ascontiguousarray(owner), "keep": keep}
         if self.scope.start == 0:

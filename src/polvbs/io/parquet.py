@@ -13,6 +13,9 @@ from polvbs.io.arrow import from_arrow, leaves, to_arrow
 from polvbs.io.stamps import KEY, read_stamp, stamp_text, stamped_sample
 from polvbs.io.tables import ROWS, Table, library_errors
 
+_STREAMING = {"pre_buffer": False, "buffer_size": 1 << 23}
+"""By default, pyarrow keeps all the bytes that it has read."""
+
 
 class ParquetTable(Table):
     format = "parquet"
@@ -20,7 +23,7 @@ class ParquetTable(Table):
     def __init__(self, path: Path) -> None:
         self.path = path
         with library_errors(path, " in its index"):
-            self._file = pq.ParquetFile(path)
+            self._file = pq.ParquetFile(path, **_STREAMING)
             metadata, schema = self._file.metadata, self._file.schema_arrow
             self.columns = schema.names
             self.names = [name for field in schema for name, _ in leaves(field.name, field.type)]
@@ -28,7 +31,9 @@ class ParquetTable(Table):
                 self.stored = stamped_sample([read_stamp(text, path)], metadata.num_rows, path)
             if text and "file" in self.columns:
                 self._file.close()
-                self._file = pq.ParquetFile(path, metadata=metadata, read_dictionary=["file"])
+                self._file = pq.ParquetFile(
+                    path, metadata=metadata, read_dictionary=["file"], **_STREAMING
+                )
 
     def close(self) -> None:
         self._file.close()
