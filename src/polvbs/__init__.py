@@ -28,6 +28,18 @@ _HOMES = {
     "Generation": "generate.settings",
     "generate_chunks": "generate.generator",
     "generate_events": "generate.generator",
+    "Tagger": "learn.tagger",
+    "load_tagger": "learn.storage",
+    "save_tagger": "learn.storage",
+    "Results": "report.results",
+    "Study": "study.settings",
+    "load_study": "study.loading",
+    "init_study": "study.template",
+    "run_study": "study.pipeline",
+    "train_tagger": "study.pipeline",
+    "predict": "study.prediction",
+    "predict_file": "study.prediction",
+    "fit_scores": "study.fitting",
 }
 
 __all__ = sorted(_HOMES)

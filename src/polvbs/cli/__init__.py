@@ -1,5 +1,6 @@
 """The command line. Commands import their libraries when they run, so that --help is instant."""
 
+import io
 import sys
 from typing import Annotated
 
@@ -36,6 +37,8 @@ def _options(
 
 def main() -> None:
     """Run a command. Bad input exits with status 2, and a failing disk with 1, in one message."""
+    if isinstance(sys.stdout, io.TextIOWrapper):  # results hold symbols that some encodings lack
+        sys.stdout.reconfigure(errors="backslashreplace")
     try:
         app(prog_name="polvbs")
     except (InputError, OSError) as error:
