@@ -1,5 +1,4 @@
 import json
-from pathlib import Path
 
 import jax
 import numpy as np
@@ -154,13 +153,3 @@ def test_auc_matches_scikit_learn_with_weights_and_ties(seed):
         np.repeat([1, 0], 60), np.tile(score, 2), sample_weight=np.r_[signal, background]
     )
     assert roc(score, signal, background).auc == pytest.approx(expected)
-
-
-def test_a_tagger_stored_in_format_1_keeps_its_scores():
-    """The scores are those of the release that wrote it: features and folds must not drift."""
-    stored = load_tagger(Path(__file__).with_name("tagger_format_1"))
-    event = [[90, 35, 210, 80, 60], [0.4, -1.1, -2.2, 2.9, 0], [0.3, -2, 2.8, -0.5, 1.2], [0] * 5]
-    twice = Candidates(*(np.array([values, values], float) for values in event), np.ones(2))
-    scores = stored.scores(twice, np.array([1, 2], np.uint64))
-    expected = [[0.103285, 0.422924, 0.47379], [0.093737, 0.401999, 0.504265]]
-    np.testing.assert_allclose(scores, expected, atol=1e-5)

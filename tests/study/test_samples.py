@@ -13,6 +13,7 @@ from polvbs.generate.settings import Generation
 from polvbs.study.caveats import biting_cuts
 from polvbs.study.matching import overlap
 from polvbs.study.reduction import check_treated
+from polvbs.study.settings import Study
 
 
 def polarised(madgraph, **replaced):
@@ -89,15 +90,20 @@ def test_untreated_events_stop_a_study_above_one_percent():
         check_treated({"LL": np.array([98.9]), "untreated": np.array([1.1])})
 
 
-def test_default_generation_cuts_lose_under_one_percent_of_the_selected_events():
-    loose = Generation(
-        events=100_000,
-        cuts=dict.fromkeys(("lepton_pt", "mjj", "delta_eta_jj"), 0)
-        | {"jet_pt": 2, "jet_eta": np.inf, "lepton_eta": 4},
-    )
-    events = generate_events(loose, all_frames=False)
-    selected = events[select(detect(events, Detector(), 1), Selection()).passed]
-    lost = ~passes(selected, Generation().cuts)
+@pytest.fixture(scope="module")
+def uncut():
+    cuts = {"lepton_pt": 0, "mjj": 0, "jet_pt": 2, "jet_eta": np.inf, "lepton_eta": 4}
+    events = generate_events(Generation(events=100_000, cuts=cuts), all_frames=False)
+    return detect(events, Detector(), 1)
+
+
+@pytest.mark.parametrize(
+    "selection",
+    [Selection(), Selection(mjj=500), Selection(lepton_pt=12, jet_pt=30, mjj=300, delta_eta_jj=0)],
+)
+def test_default_generation_cuts_lose_under_one_percent_of_the_selected_events(uncut, selection):
+    selected = uncut[select(uncut, selection).passed]
+    lost = ~passes(selected, Study(selection=selection).with_covering_cuts().generate.cuts)
     assert len(selected) > 1000
     assert selected.weights_fb()[lost].sum() < 0.01 * selected.weights_fb().sum()
 

@@ -5,17 +5,13 @@ from typing import Annotated
 
 import typer
 
+from polvbs.cli.options import AsJson, Preset
 from polvbs.cli.terminal import shown_progress
 from polvbs.core.errors import InputError
 
 commands = typer.Typer()
 
-Preset = Annotated[
-    str | None,
-    typer.Option(metavar="NAME", help="Named values for the keys that the study leaves out."),
-]
 StudyOption = Annotated[Path | None, typer.Option("--study", help="A study file.")]
-AsJson = Annotated[bool, typer.Option("--json", help="Print the results as one JSON object.")]
 
 
 @commands.command()

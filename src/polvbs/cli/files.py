@@ -7,8 +7,8 @@ from typing import TYPE_CHECKING, Annotated, Any
 
 import typer
 
+from polvbs.cli.options import AsJson, EventsOut
 from polvbs.cli.terminal import shown_progress
-from polvbs.core.errors import InputError
 
 if TYPE_CHECKING:
     from polvbs.events.table import Events
@@ -63,7 +63,7 @@ def inspect(
     file: Annotated[Path, typer.Argument(help="An LHE, HepMC, ROOT, Parquet or CSV file.")],
     tree: Tree = None,
     allow_cut_off: AllowCutOff = False,
-    as_json: Annotated[bool, typer.Option("--json", help="Print one JSON object.")] = False,
+    as_json: AsJson = False,
 ) -> None:
     """Show what a file of events holds, and an entry for a study to start from."""
     from polvbs.io import inspection
@@ -88,26 +88,19 @@ def convert(
         list[Path],
         typer.Argument(help="The files of one sample, or a study file (.toml) that maps them."),
     ],
-    out: Annotated[Path, typer.Option(help="A .parquet, .root, .csv, .lhe or .lhe.gz file.")],
+    out: Annotated[Path, EventsOut],
     sample: Annotated[str | None, typer.Option(help="Which of a study's samples.")] = None,
     tree: Tree = None,
     allow_cut_off: AllowCutOff = False,
 ) -> None:
     """Write events in another format, with their cross section and all else that is known."""
     from polvbs.core.storage import protect_inputs
-    from polvbs.io.settings import Source
     from polvbs.io.sources import source_chunks
     from polvbs.io.writing import check_output, write
+    from polvbs.study.loading import load_sample
 
     is_lhe = check_output(out).startswith(".lhe")
-    if len(files) == 1 and files[0].suffix.lower() == ".toml":
-        from polvbs.study.loading import load_sample
-
-        source, folder = load_sample(files[0], sample)
-    elif sample:
-        raise InputError("--sample chooses among the samples of a study file, and none is given.")
-    else:
-        source, folder = Source(files=tuple(map(str, files))), Path()
+    source, folder = load_sample(files, sample)
     source = source.model_copy(
         update={"tree": tree or source.tree, "allow_cut_off": allow_cut_off or source.allow_cut_off}
     )

@@ -7,6 +7,7 @@ from typing import TYPE_CHECKING, Annotated, Any
 
 import typer
 
+from polvbs.cli.options import AsJson, EventsOut, Preset
 from polvbs.cli.terminal import shown_progress
 from polvbs.core.storage import protect_inputs
 from polvbs.events.frames import Frame
@@ -15,8 +16,6 @@ if TYPE_CHECKING:
     from polvbs.events.table import Events
 
 commands = typer.Typer()
-
-AsJson = Annotated[bool, typer.Option("--json", help="Print the summary as one JSON object.")]
 
 
 def _finish(chunks: "Iterator[Events]", out: Path | None) -> dict[str, Any]:
@@ -54,16 +53,14 @@ def _show(summary: dict[str, Any], out: Path | None, as_json: bool) -> None:
 @commands.command()
 def generate(
     study: Annotated[Path | None, typer.Argument(help="A study file with [generate].")] = None,
-    preset: Annotated[str | None, typer.Option(help="Named settings, such as vbscan2018.")] = None,
+    preset: Preset = None,
     events: Annotated[int | None, typer.Option(help="How many events to keep.")] = None,
     seed: Annotated[int | None, typer.Option(help="The same seed gives the same events.")] = None,
     frame: Annotated[Frame | None, typer.Option(help="The frame of the w_ columns.")] = None,
     all_frames: Annotated[
         bool, typer.Option(help="Also store each helicity state's weight in every frame.")
     ] = True,
-    out: Annotated[
-        Path | None, typer.Option(help="A .parquet, .lhe, .lhe.gz, .root or .csv file.")
-    ] = None,
+    out: Annotated[Path | None, EventsOut] = None,
     threads: Annotated[int | None, typer.Option(min=1, help="By default, one a core.")] = None,
     as_json: AsJson = False,
 ) -> None:
@@ -97,9 +94,7 @@ def generate(
 def reweight(
     file: Annotated[Path, typer.Argument(help="Unpolarised events with their hard process.")],
     frame: Annotated[Frame, typer.Option(help="The frame of the polarisations.")] = "ww",
-    out: Annotated[
-        Path | None, typer.Option(help="A .parquet, .lhe, .lhe.gz, .root or .csv file.")
-    ] = None,
+    out: Annotated[Path | None, EventsOut] = None,
     amplitude: Annotated[
         str | None,
         typer.Option(

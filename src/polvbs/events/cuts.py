@@ -39,7 +39,7 @@ class Cuts(Settings):
     """Least ΔR between two charged leptons."""
     mll: float = Field(default=0, ge=0)
     """Least mass of two leptons of the same flavour and opposite charge."""
-    mass_window: float | None = Field(default=None, gt=0)
+    mass_window: float | None = Field(default=None, gt=0, examples=[15])
     """Greatest distance of a decaying boson from its mass, in widths (MadGraph's `bwcutoff`)."""
     decay_jets: bool = True
     """Whether quarks from a boson's decay count as jets. MadGraph calls this `cut_decays`."""

@@ -1,6 +1,7 @@
 """Reading a study file, with a preset underneath it."""
 
 import tomllib
+from collections.abc import Sequence
 from pathlib import Path
 from typing import Any
 
@@ -59,8 +60,16 @@ def load_study(path: Path | str | None = None, preset: str | None = None) -> Stu
     return study.in_folder(file.parent) if file else study
 
 
-def load_sample(path: Path, name: str | None) -> tuple[Source, Path]:
-    """A study file's only sample, or that of this name, and the folder of its paths."""
+def load_sample(files: Sequence[Path], name: str | None) -> tuple[Source, Path]:
+    """The sample that some files make, and the folder that its paths start from.
+
+    A single .toml file is a study, and stands for its only sample or for that of this name.
+    """
+    path = files[0]
+    if len(files) > 1 or path.suffix.lower() != ".toml":
+        if name:
+            raise InputError(f"{path} is no study file, so it has no sample '{name}' to choose.")
+        return Source(files=tuple(map(str, files))), Path()
     study = load_study(path)
     chosen = [source for source in study.samples if name in (None, source.label)]
     if len(chosen) != 1:

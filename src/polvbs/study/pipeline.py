@@ -40,7 +40,7 @@ def train_tagger(
     """Train on the study's events, and save the tagger in the folder `out` if one is given."""
     if out is not None:
         check_tagger_folder(Path(out))
-    _, tagger = _gather_and_train(study, progress)
+    _, tagger = _gather_and_train(study.with_covering_cuts(), progress)
     if out is not None:
         save_tagger(tagger, out)
     return tagger
@@ -59,7 +59,7 @@ def run_study(
 
     With a folder `out`, it writes `report.html`, `results.json`, `tagger` and `plots` there.
     """
-    study = study or Study()
+    study = (study or Study()).with_covering_cuts()
     if out is not None:
         check_tagger_folder(Path(out) / "tagger")
         check_report_folder(Path(out))

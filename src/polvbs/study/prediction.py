@@ -11,7 +11,6 @@ from polvbs.detector.response import detect
 from polvbs.events.observables import observables
 from polvbs.events.selection import select
 from polvbs.events.table import Events
-from polvbs.io.settings import Source
 from polvbs.io.sources import source_chunks
 from polvbs.io.writing import check_output, write
 from polvbs.learn.network import CLASSES
@@ -53,13 +52,8 @@ def predict_file(
     file, out = Path(file), Path(out)
     if check_output(out).startswith(".lhe"):
         raise InputError(f"{out} cannot hold scores; write a .parquet, .root or .csv file.")
-    if file.suffix.lower() == ".toml":
-        source, folder = load_sample(file, sample)
-    elif sample:
-        raise InputError(f"{file} is no study file, so it has no sample '{sample}' to choose.")
-    else:
-        source, folder = Source.model_validate({"files": file}), Path()
-    protect_inputs(out, source.inputs(folder))
+    source, folder = load_sample([file], sample)
+    protect_inputs(out, [file, *source.inputs(folder)])
     tagger = load_tagger(model)
     read = written = 0
 

@@ -43,6 +43,18 @@ class Study(Settings):
         """The folder that the study's relative paths start from."""
         return self._folder
 
+    def with_covering_cuts(self) -> "Study":
+        """A copy whose default generation cuts keep their margin below a looser selection."""
+        cuts, usual, wanted = self.generate.cuts, Generation().cuts, Selection()
+        loosened = {}
+        for name in ("lepton_pt", "jet_pt", "mjj", "lepton_eta", "jet_eta"):
+            ratio = getattr(self.selection, name) / getattr(wanted, name)
+            looser = ratio > 1 if name.endswith("eta") else ratio < 1
+            if looser and getattr(cuts, name) == getattr(usual, name):
+                loosened[name] = ratio * getattr(usual, name)
+        generate = self.generate.model_copy(update={"cuts": cuts.model_copy(update=loosened)})
+        return self.model_copy(update={"generate": generate})
+
     def in_folder(self, folder: Path) -> "Study":
         """A copy whose relative paths start from `folder`."""
         moved = self.model_copy()

@@ -1,0 +1,12 @@
+"""Options that several commands share."""
+
+from typing import Annotated
+
+import typer
+
+AsJson = Annotated[bool, typer.Option("--json", help="Print one JSON object and nothing else.")]
+Preset = Annotated[
+    str | None,
+    typer.Option(metavar="NAME", help="Named values for the keys that the study leaves out."),
+]
+EventsOut = typer.Option(help="A .parquet, .root, .csv, .lhe or .lhe.gz file.")
