@@ -92,7 +92,7 @@ def adapt(
     settings, classes = integrand.settings, len(integrand.flavours.classes)
     effort = np.sqrt(settings.events * (10 if settings.unweighted else 1) * (1 + classes / 50))
     chunks = int(np.clip(effort / 120, 1, 32))
-    sampler, random = flat_sampler(DIMENSIONS, classes), stream(seed, "mixture")
+    sampler, random = flat_sampler(DIMENSIONS, integrand.channel), stream(seed, "mixture")
     rounds: list[Found] = []
     mixture_rounds, last = 0, 0.0
     for number in count():

@@ -13,7 +13,7 @@ from polvbs.events.frames import Frame
 from polvbs.events.hard_process import limits_of
 from polvbs.generate.flavours import Flavours, flavours_of
 from polvbs.generate.pdf import find_pdf, luminosity
-from polvbs.generate.phase_space import Points, map_points, shape_of
+from polvbs.generate.phase_space import Layout, Points, channels_of, map_points, shape_of
 from polvbs.generate.settings import Generation
 
 FB_PER_INVERSE_GEV2 = 3.893793721e11
@@ -84,11 +84,20 @@ class Integrand:
         self._cut_as = self.flavours.members[:, 0].copy()
         if settings.process == "semileptonic_ssww" and not settings.cuts.decay_jets:
             self._cut_as[:, 4:6] = 0
+        # The sampler chooses a flavour class and one of its phase-space channels.
+        self._has_channel = np.array(
+            [channels_of(each.pdg_ids, settings, parameters) for each in self.flavours.classes]
+        )
+        self._class, self.channel = map(np.ascontiguousarray, np.nonzero(self._has_channel))
 
     def __call__(self, cube: np.ndarray, choice: np.ndarray) -> Evaluation:
         flavours, cube = self.flavours, cube.astype(np.float64)
-        points = map_points(cube, choice, self._shape, self._limits, self._cut_as, flavours.rivals)
-        which = choice[points.passed]
+        which, layout = (
+            self._class[choice],
+            Layout(self._cut_as, self._has_channel, flavours.rivals),
+        )
+        points = map_points(cube, which, self.channel[choice], self._shape, self._limits, layout)
+        which = which[points.passed]
         partons = luminosity(
             self.grid, points.x, points.scale, flavours.initial.take(which, axis=0)
         )

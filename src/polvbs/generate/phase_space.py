@@ -2,6 +2,9 @@
 
 The forward jet has azimuth 0. The dimensions are: both jets' pT, their Δφ, Δy and mean rapidity;
 the pair's mass, both bosons' masses and the pair's rapidity; and three pairs of angles.
+
+A resonance of the tagging jets, or of all four decay products, has other kinematics than the rest.
+So it is a channel of its own, which takes the cross section near its mass.
 """
 
 from typing import NamedTuple
@@ -11,7 +14,8 @@ from numba.extending import register_jitable
 
 from polvbs.amplitudes.parameters import Parameters
 from polvbs.amplitudes.projection import balance_incoming
-from polvbs.amplitudes.rules import HIGGS, W, Z
+from polvbs.amplitudes.rules import HIGGS, W, Z, boson_of
+from polvbs.amplitudes.subprocesses import Ids
 from polvbs.core.compiled import kernel
 from polvbs.events.hard_process import Limits, central_system, tagging_jets, within
 from polvbs.events.kinematics import (
@@ -30,6 +34,9 @@ from polvbs.events.kinematics import (
 from polvbs.generate.settings import Generation
 
 DIMENSIONS = 15
+PLAIN, RESONANT_TAGS, RESONANT_PAIR = range(3)
+_CHANNEL_REACH = 10.0
+"""In GeV: how far from a resonance its channel still takes half."""
 _SOFT_PT = 40.0
 """Jet pT plus this is sampled logarithmically: the spectrum turns over near the W mass."""
 _LIGHTEST_PAIR = 5.0
@@ -56,13 +63,42 @@ class Shape(NamedTuple):
     """For the second boson; `neutral` takes over if its products are each other's antiparticles."""
     neutral: Peak
     pair: Peak
-    tags: Peak
+    charged_tags: Peak
+    neutral_tags: Peak
     jet_pt: float
     mjj: float
     gap: float
     jet_eta: float
     fixed_scale: float
     """In GeV; or 0 for the tagging jets' √(pT·pT), or −1 for Grossi's scale."""
+
+
+class Layout(NamedTuple):
+    """Arrays with a row for each flavour class."""
+
+    pdg: np.ndarray
+    """The particles, with 0 for those that the cuts ignore."""
+    has_channel: np.ndarray
+    rivals: np.ndarray
+
+
+def _has_four_jets(settings: Generation) -> bool:
+    """If so, the two that are cut on need not be those in the places of the tagging jets."""
+    return settings.leptonic_w == 1 and settings.cuts.decay_jets
+
+
+def channels_of(ids: Ids, settings: Generation, parameters: Parameters) -> tuple[bool, bool, bool]:
+    """Whether these particles need each channel."""
+    light_tags = _has_four_jets(settings) or settings.cuts.mjj < 1.2 * parameters.z_mass
+    three_bosons = light_tags and ids[0] * ids[1] < 0 and boson_of(*ids[6:]) is not None
+    to_higgs = settings.process == "semileptonic" and boson_of(*ids[4:6]) == boson_of(
+        -ids[2], -ids[3]
+    )
+    return (
+        True,
+        three_bosons,
+        settings.amplitude == "full" and (to_higgs or settings.process == "wz"),
+    )
 
 
 def shape_of(settings: Generation, parameters: Parameters) -> Shape:
@@ -78,23 +114,19 @@ def shape_of(settings: Generation, parameters: Parameters) -> Shape:
         return Peak(float(low), float(high), centre * centre, centre * width, share)
 
     share, least = 0.8 if full else 0.98, 1.0
-    pair = peak(parameters.pole(W), 0.1 * (full and settings.process == "wz"), _LIGHTEST_PAIR)
     if any_jets:
         least = cuts.jet_pt * min(cuts.delta_r_jj, 1) * 0.95
-        pair = peak(parameters.pole(HIGGS), 0.1 * full, _LIGHTEST_PAIR)
     elif settings.process == "wz":
         least = cuts.mll or least
-    # With four jets, the two that are cut on need not be those in the places of the tagging jets.
-    four_jets = settings.leptonic_w == 1 and cuts.decay_jets
-    resonant_tags = four_jets or cuts.mjj < 1.2 * parameters.z_mass
-    w_or_z = (parameters.w_mass + parameters.z_mass) / 2, parameters.z_mass - parameters.w_mass
+    four_jets = _has_four_jets(settings)
     return Shape(
         float(settings.energy),
         peak(parameters.pole(W), share, window=True),
         peak(parameters.pole(W), 0.8 if any_jets else share, least, window=not any_jets),
         peak(parameters.pole(Z), 0.6 if any_jets or full else share, least, window=not any_jets),
-        pair,
-        peak(w_or_z, 0.1 * resonant_tags),
+        peak(parameters.pole(HIGGS if any_jets else W), 0.9, _LIGHTEST_PAIR),
+        peak(parameters.pole(W), 0.9),
+        peak(parameters.pole(Z), 0.9),
         float(cuts.jet_pt),
         0.0 if four_jets else float(cuts.mjj),
         0.0 if four_jets else float(cuts.delta_eta_jj),
@@ -125,6 +157,16 @@ def _draw(peak: Peak, u: float, most: float) -> tuple[float, float]:
     else:
         x = low * np.exp((u - share) / (1 - share) * np.log(high / low))
     return x, 1 / _density(Peak(low, high, centre, width, share), x, arc)
+
+
+@register_jitable
+def _only_if(wanted: bool, peak: Peak) -> Peak:
+    return Peak(peak.low, peak.high, peak.centre, peak.width, peak.share * wanted)
+
+
+@register_jitable
+def _nearness(peak: Peak, square: float) -> float:
+    return 1 / (1 + (square - peak.centre) ** 2 / (4 * peak.centre * _CHANNEL_REACH**2))
 
 
 @register_jitable
@@ -168,7 +210,7 @@ def _stretch_at(square: float, product: float, cos: float) -> float:
 
 
 @register_jitable
-def _jets(u: np.ndarray, shape: Shape) -> tuple[Four, Four, float, float, float]:
+def _jets(u: np.ndarray, shape: Shape, tags: Peak) -> tuple[Four, Four, float, float, float]:
     """Both jets, their mean rapidity, their gap, and the volume d³p/2E d³p/2E."""
     soft = Peak(shape.jet_pt + _SOFT_PT, shape.energy / 2 + _SOFT_PT, 0.0, 1.0, 0.0)
     (pt1, volume1), (pt2, volume2) = _draw(soft, u[0], np.inf), _draw(soft, u[1], np.inf)
@@ -178,9 +220,9 @@ def _jets(u: np.ndarray, shape: Shape) -> tuple[Four, Four, float, float, float]
     ahead = min(shape.jet_eta, np.log(shape.energy / pt1))
     behind = min(shape.jet_eta, np.log(shape.energy / pt2))
     least = max(np.exp(shape.gap), _stretch_at(shape.mjj**2, pt1 * pt2, cos))
-    centre = _stretch_at(shape.tags.centre, pt1 * pt2, cos)
-    width = _stretch_at(shape.tags.centre + shape.tags.width, pt1 * pt2, cos) - centre + 0.01
-    peak = Peak(least, np.exp(ahead + behind), centre, width, shape.tags.share)
+    centre = _stretch_at(tags.centre, pt1 * pt2, cos)
+    width = _stretch_at(tags.centre + tags.width, pt1 * pt2, cos) - centre + 0.01
+    peak = Peak(least, np.exp(ahead + behind), centre, width, tags.share)
     stretch, volume3 = _draw(peak, u[3], np.inf)
     gap = np.log(stretch)
     room = ahead + behind - gap
@@ -192,22 +234,40 @@ def _jets(u: np.ndarray, shape: Shape) -> tuple[Four, Four, float, float, float]
 
 
 @register_jitable
-def _point(u: np.ndarray, shape: Shape, pdg: np.ndarray, momenta: np.ndarray, event: int) -> float:
-    """Fill one event. Returns dx₁ dx₂ dΦ₆ / (2ŝ x₁x₂) for each unit of the cube, in GeV⁶."""
-    forward, backward, middle, gap, volume = _jets(u, shape)
-    square, volume3 = _draw(shape.pair, u[5], np.inf)
+def _point(
+    u: np.ndarray,
+    shape: Shape,
+    pdg: np.ndarray,
+    channel: int,
+    has_channel: np.ndarray,
+    momenta: np.ndarray,
+    event: int,
+) -> float:
+    """Fill one event. Returns the channel's part of dx₁ dx₂ dΦ₆ / (2ŝ x₁x₂), in GeV⁶."""
+    tags = shape.neutral_tags if pdg[6] == -pdg[7] else shape.charged_tags
+    forward, backward, middle, gap, volume = _jets(
+        u, shape, _only_if(channel == RESONANT_TAGS, tags)
+    )
+    square, volume3 = _draw(_only_if(channel == RESONANT_PAIR, shape.pair), u[5], np.inf)
+    of_tags = has_channel[RESONANT_TAGS] * _nearness(tags, 2 * dot(forward, backward))
+    of_pair = has_channel[RESONANT_PAIR] * _nearness(shape.pair, square) * (1 - of_tags)
+    volume *= (1 - of_tags - of_pair, of_tags, of_pair)[channel]
     square1, volume1 = _draw(shape.w, u[6], square)
     left = (np.sqrt(square) - np.sqrt(square1)) ** 2
     square2, volume2 = _draw(_second_peak(shape, pdg[4], pdg[5]), u[7], left)
     masses = np.sqrt(square1), np.sqrt(square2)
-    spread = 0.25 + 0.1 * gap
-    rapidity = middle + spread * np.log(u[8] / (1 - u[8]))
-    volume *= volume1 * volume2 * volume3 * spread / (2 * u[8] * (1 - u[8]))
-    px, py = -forward[1] - backward[1], -backward[2]
-    pair = _along_beam(np.sqrt(square + px * px + py * py), rapidity, px, py)
-    total = add(pair, add(forward, backward))
-    if not (volume > 0 and total[0] + abs(total[3]) < shape.energy):
+    # The pair's rapidity peaks between the jets, within what they leave of each beam.
+    jets = add(forward, backward)
+    pair_mt = np.sqrt(square + pt(jets) ** 2)
+    lowest = -np.log((shape.energy - jets[0] + jets[3]) / pair_mt)
+    highest = np.log((shape.energy - jets[0] - jets[3]) / pair_mt)
+    between = Peak(1.0, 1 + highest - lowest, 1 + middle - lowest, 0.8 + 0.15 * gap, 1.0)
+    height, volume4 = _draw(between, u[8], np.inf)
+    volume *= volume1 * volume2 * volume3 * volume4 / 2
+    if not volume > 0:
         return 0.0
+    pair = _along_beam(pair_mt, lowest + height - 1, -jets[1], -jets[2])
+    total = add(pair, jets)
 
     # In the pair's rest frame, angles are taken from the boson that the forward quark emits.
     pair_mass, beam = np.sqrt(square), 0.5 * (total[0] + total[3])
@@ -251,7 +311,10 @@ def _likeness(
     likeness = _density(shape.w, dot(first, first), np.pi) * tags
     likeness *= _density(_second_peak(shape, a, b), dot(second, second), np.pi)
     can_resonate = a * b < 0 and (abs(a) + 1) // 2 == (abs(b) + 1) // 2
-    return likeness * square * _density(shape.pair, square, np.pi) * (1 if can_resonate else 1e-4)
+    pair = 1 + 1e3 * (can_resonate and a != -b) * shape.pair.width * _density(
+        shape.pair, square, np.pi
+    )
+    return likeness * pair * (1 if can_resonate else 1e-4)
 
 
 class Points(NamedTuple):
@@ -272,18 +335,21 @@ class Points(NamedTuple):
 def map_points(
     cube: np.ndarray,
     which: np.ndarray,
+    channel: np.ndarray,
     shape: Shape,
     limits: Limits,
-    pdg: np.ndarray,
-    rivals: np.ndarray,
+    layout: Layout,
 ) -> Points:
-    """Map points of the cube. Point i has the flavours `pdg[which[i]]`, for the cuts."""
+    """Map points of the cube, each with its flavour class and channel."""
+    pdg, has_channel, rivals = layout
     size, count, own_order = len(cube), 0, np.arange(8)
     passed, momenta, x = np.empty(size, np.int64), np.empty((size, 8, 4)), np.empty((size, 2))
     scale, volume, share = np.empty(size), np.empty(size), np.ones(size)
     for trial in range(size):
         ids = pdg[which[trial]]
-        volume[count] = _point(cube[trial], shape, ids, momenta, count)
+        volume[count] = _point(
+            cube[trial], shape, ids, channel[trial], has_channel[which[trial]], momenta, count
+        )
         if not (0 < volume[count] < np.inf and within(momenta, count, ids, limits)):
             continue
         passed[count], scale[count] = trial, shape.fixed_scale

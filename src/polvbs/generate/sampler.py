@@ -1,6 +1,6 @@
 """Adaptive importance sampling of the unit cube and of one discrete choice.
 
-A VEGAS grid flattens each dimension alone. What it cannot see, the correlations between
+Choices come in families, each with a VEGAS grid that flattens each dimension alone. What it cannot see, the correlations between
 dimensions and with the choice, is learnt by a mixture of products of coarse histograms on top.
 """
 
@@ -17,11 +17,14 @@ _COARSE = 16
 _SLICE = 16_384
 _SAFE_SHARE = 0.04
 """The weight of the first component, which stays flat so that no region is starved."""
+_LEAST_FAMILY_SHARE = 0.1
 
 
 class Sampler(NamedTuple):
+    family: np.ndarray
+    """Of each choice."""
     edges: np.ndarray
-    """Shape (dimensions, fine bins + 1)."""
+    """Shape (families, dimensions, fine bins + 1)."""
     bins: np.ndarray
     """Shape (dimensions, coarse bins, components): each component's density over a flat one."""
     choices: np.ndarray
@@ -38,9 +41,10 @@ class Found(NamedTuple):
     """The value over the density that it was drawn from."""
 
 
-def flat_sampler(dimensions: int, choices: int) -> Sampler:
-    edges = np.tile(np.linspace(0, 1, _FINE + 1), (dimensions, 1))
-    return Sampler(edges, np.ones((dimensions, _COARSE, 1)), np.full((choices, 1), 1 / choices))
+def flat_sampler(dimensions: int, family: np.ndarray) -> Sampler:
+    edges = np.tile(np.linspace(0, 1, _FINE + 1), (family.max() + 1, dimensions, 1))
+    choices = np.full((len(family), 1), 1 / len(family))
+    return Sampler(family, edges, np.ones((dimensions, _COARSE, 1)), choices)
 
 
 @kernel
@@ -58,7 +62,7 @@ def draw(sampler: Sampler, uniform: np.ndarray) -> tuple[np.ndarray, np.ndarray,
         c, k = divmod(np.searchsorted(joint, uniform[point, dimensions] * joint[-1]), components)
         for other in range(components):
             terms[other] = sampler.choices[c, other]
-        stretch = 1.0
+        stretch, grid = 1.0, sampler.family[c]
         for d in range(dimensions):
             r, coarse = uniform[point, d], 0
             for half in (8, 4, 2, 1):
@@ -66,8 +70,8 @@ def draw(sampler: Sampler, uniform: np.ndarray) -> tuple[np.ndarray, np.ndarray,
             inside = (r - below[k, d, coarse]) * _COARSE / sampler.bins[d, coarse, k]
             place = min(coarse + inside, _COARSE - 1e-9) * (_FINE // _COARSE)
             fine = int(place)
-            width = sampler.edges[d, fine + 1] - sampler.edges[d, fine]
-            cube[point, d] = sampler.edges[d, fine] + (place - fine) * width
+            width = sampler.edges[grid, d, fine + 1] - sampler.edges[grid, d, fine]
+            cube[point, d] = sampler.edges[grid, d, fine] + (place - fine) * width
             stretch *= width * _FINE
             row = sampler.bins[d, coarse]
             for other in range(components):
@@ -77,17 +81,20 @@ def draw(sampler: Sampler, uniform: np.ndarray) -> tuple[np.ndarray, np.ndarray,
 
 
 @kernel
-def _locate(edges: np.ndarray, cube: np.ndarray) -> tuple[np.ndarray, np.ndarray]:
+def _locate(
+    edges: np.ndarray, family: np.ndarray, cube: np.ndarray
+) -> tuple[np.ndarray, np.ndarray]:
     """Each point's fine bins, and the volume that the grid gives it."""
     fine, stretch = np.empty(cube.shape, np.uint8), np.ones(len(cube))
     for point in range(len(cube)):
+        grid = family[point]
         for d in range(cube.shape[1]):
             index, half = 0, _FINE // 2
             while half:
-                index += half * (edges[d, index + half] <= cube[point, d])
+                index += half * (edges[grid, d, index + half] <= cube[point, d])
                 half //= 2
             fine[point, d] = index
-            stretch[point] *= (edges[d, index + 1] - edges[d, index]) * _FINE
+            stretch[point] *= (edges[grid, d, index + 1] - edges[grid, d, index]) * _FINE
     return fine, stretch
 
 
@@ -127,25 +134,33 @@ def _expect(
     return bins, choices
 
 
-def _maximise(edges: np.ndarray, bins: np.ndarray, choices: np.ndarray, points: float) -> Sampler:
+def _maximise(sampler: Sampler, bins: np.ndarray, choices: np.ndarray, points: float) -> Sampler:
     """The M step, for counts worth `points` equal ones. Thin bins are propped up."""
     scale = points / choices.sum()
     bins, choices = bins * scale, choices * scale
     beside = np.pad(bins, ((0, 0), (1, 1), (0, 0)), mode="edge")
     bins = 0.9 * bins + 0.05 * (beside[:, 2:] + beside[:, :-2]) + 1
     bins = 0.99 * bins / bins.mean(axis=1, keepdims=True) + 0.01
-    broad = choices.sum(axis=1, keepdims=True) ** 0.6
-    broad = 0.9 * broad / broad.sum() + 0.1 / len(broad)
+    # Some points go to all choices more evenly, and to all families alike.
+    broad, family = choices.sum(axis=1) ** 0.6 + 1e-9, sampler.family
+    broad = 0.9 * broad / np.bincount(family, broad)[family] + 0.1 / np.bincount(family)[family]
+    families = len(np.unique(family))
+    broad = broad[:, None] / families
     choices = choices + (0.03 * choices.sum(axis=0) + 2 * np.sqrt(len(broad))) * broad
     if bins.shape[2] > 1:
         bins[:, :, 0] = 1
         choices[:, :1] = broad * choices[:, 1:].sum() * _SAFE_SHARE
-    return Sampler(edges, bins, choices / choices.sum())
+    starved = np.bincount(family, choices.sum(axis=1))[family, None] / choices.sum()
+    choices *= np.maximum(_LEAST_FAMILY_SHARE / starved, 1)
+    return sampler._replace(bins=bins, choices=choices / choices.sum())
 
 
-def _regrid(edges: np.ndarray, fine: np.ndarray, weight: np.ndarray, points: float) -> np.ndarray:
-    """Edges that share the weight evenly, smoothed more for fewer `points`, with a flat floor."""
-    reach = int(np.clip(1500 / np.sqrt(points), 4, 40))
+def _regrid(edges: np.ndarray, fine: np.ndarray, weight: np.ndarray) -> np.ndarray:
+    """Edges that share the weight evenly, smoothed more for fewer points, with a flat floor."""
+    if len(weight) < 10:
+        return edges
+    weight = without_outliers(weight)
+    reach = int(np.clip(1500 / np.sqrt(effective_count(weight)), 4, 40))
     window = np.hanning(2 * reach + 1)
     result = np.empty_like(edges)
     for d, old in enumerate(edges):
@@ -190,20 +205,30 @@ def refit(
     With one component the grid moves. With more, it stays and the mixture is fitted.
     """
     found = _pooled(rounds)
-    points, edges = effective_count(found.weight), sampler.edges
-    fine, stretch = _locate(edges, found.cube)
+    points, family = effective_count(found.weight), sampler.family[found.choice]
+    fine, stretch = _locate(sampler.edges, family, found.cube)
     if components == 1:
         counts = np.bincount(found.choice, found.weight, len(sampler.choices))[:, None]
-        edges = _regrid(edges, fine, found.weight, points)
-        return _maximise(edges, sampler.bins, counts, points)._replace(bins=sampler.bins)
+        edges = np.array(
+            [
+                _regrid(old, fine[family == i], found.weight[family == i])
+                for i, old in enumerate(sampler.edges)
+            ]
+        )
+        return _maximise(sampler, sampler.bins, counts, points)._replace(
+            edges=edges, bins=sampler.bins
+        )
 
     passes = 4
     if sampler.bins.shape[2] != components:
         # Components start as gentle random slopes, so that they can part.
-        slopes = random.normal(0, 0.7, (len(edges), 1, components))
+        slopes = random.normal(0, 0.7, (len(sampler.bins), 1, components))
         bins = np.exp(slopes * np.linspace(-1, 1, _COARSE)[:, None])
         choices = np.tile(sampler.choices.sum(axis=1, keepdims=True) / components, components)
-        sampler, passes = Sampler(edges, bins / bins.mean(axis=1, keepdims=True), choices), 10
+        sampler, passes = (
+            sampler._replace(bins=bins / bins.mean(axis=1, keepdims=True), choices=choices),
+            10,
+        )
     value = found.value * stretch / rounds[-1].weight.mean()
     most = 3 * found.weight.max()
     slices = [slice(start, start + _SLICE) for start in range(0, len(fine), _SLICE)]
@@ -215,5 +240,5 @@ def refit(
 
     for _ in range(passes):
         bins, choices = (np.sum(each, axis=0) for each in zip(*mapper(expect, slices), strict=True))
-        sampler = _maximise(edges, bins, choices, points)
+        sampler = _maximise(sampler, bins, choices, points)
     return sampler
