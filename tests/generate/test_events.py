@@ -19,6 +19,7 @@ from polvbs.events.hard_process import hard_process, passes
 from polvbs.events.kinematics import decay_cosine
 from polvbs.generate.drawing import adapt, keep_points
 from polvbs.generate.integrand import Integrand, Squares
+from polvbs.generate.phase_space import RESONANT_TAGS, channels_of
 
 PROCESSES = {
     "ssww": {},
@@ -67,11 +68,16 @@ def test_the_phase_space_has_the_volume_of_six_massless_bodies(monkeypatch):
         process="semileptonic_ssww", events=200_000, energy=1000, cuts=cuts, parameters=broad
     )
     integrand = Integrand(settings, settings.parameters, "ww")
+    chosen = next(  # a class with two channels, whose parts must add up
+        index
+        for index, each in enumerate(integrand.flavours.classes)
+        if channels_of(each.pdg_ids, settings, settings.parameters)[RESONANT_TAGS]
+    )
     monkeypatch.setattr(
         "polvbs.generate.integrand.luminosity", lambda g, x, q, p: x.prod(axis=1)[:, None]
     )
     monkeypatch.setattr(
-        integrand.amplitudes, "squares", lambda w, *_: Squares(1.0 * (w == 0), None, {})
+        integrand.amplitudes, "squares", lambda w, *_: Squares(1.0 * (w == chosen), None, {})
     )
     integrand.flavours.initial_multiplicity[:] = 1 / integrand.flavours.initial.shape[1]
     sampler, threshold = adapt(integrand, 1, Threads(), silent)

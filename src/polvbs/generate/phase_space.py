@@ -39,6 +39,7 @@ _CHANNEL_REACH = 10.0
 """In GeV: how far from a resonance its channel still takes half."""
 _SOFT_PT = 40.0
 """Jet pT plus this is sampled logarithmically: the spectrum turns over near the W mass."""
+_RECOIL = 250.0
 _LIGHTEST_PAIR = 5.0
 _EXCHANGE_MASS = 25.0
 """Softens the forward and backward peaks of the boson scattering angle."""
@@ -215,7 +216,12 @@ def _jets(u: np.ndarray, shape: Shape, tags: Peak) -> tuple[Four, Four, float, f
     soft = Peak(shape.jet_pt + _SOFT_PT, shape.energy / 2 + _SOFT_PT, 0.0, 1.0, 0.0)
     (pt1, volume1), (pt2, volume2) = _draw(soft, u[0], np.inf), _draw(soft, u[1], np.inf)
     pt1, pt2 = pt1 - _SOFT_PT, pt2 - _SOFT_PT
-    cos, sin = np.cos(2 * np.pi * u[2]), np.sin(2 * np.pi * u[2])
+    # Δφ follows 1/(pT² + const) of the jets' sum: two hard jets are back to back.
+    narrow = np.sqrt(((pt1 - pt2) ** 2 + _RECOIL**2) / ((pt1 + pt2) ** 2 + _RECOIL**2))
+    narrow, flat = 1.0 if tags.share else narrow, np.tan(np.pi * (u[2] - 0.5))
+    bent = narrow * flat
+    cos, sin = (bent * bent - 1) / (bent * bent + 1), -2 * bent / (bent * bent + 1)
+    volume1 *= narrow * (1 + flat * flat) / (1 + bent * bent)
     # The gap runs from what the cuts need to what the beams allow.
     ahead = min(shape.jet_eta, np.log(shape.energy / pt1))
     behind = min(shape.jet_eta, np.log(shape.energy / pt2))

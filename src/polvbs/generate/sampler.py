@@ -1,7 +1,8 @@
 """Adaptive importance sampling of the unit cube and of one discrete choice.
 
-Choices come in families, each with a VEGAS grid that flattens each dimension alone. What it cannot see, the correlations between
-dimensions and with the choice, is learnt by a mixture of products of coarse histograms on top.
+Choices come in families, each with a VEGAS grid that flattens each dimension alone. What it cannot
+see, the correlations between dimensions and with the choice, is learnt by a mixture of products of
+coarse histograms on top.
 """
 
 from collections.abc import Sequence
