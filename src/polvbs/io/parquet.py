@@ -8,6 +8,7 @@ import awkward as ak
 import pyarrow as pa
 import pyarrow.parquet as pq
 
+from polvbs.core.chunks import Threads, usable_cores
 from polvbs.events.table import Events
 from polvbs.io.arrow import from_arrow, leaves, to_arrow
 from polvbs.io.stamps import KEY, read_stamp, stamp_text, stamped_sample
@@ -15,6 +16,7 @@ from polvbs.io.tables import ROWS, Table, library_errors
 
 _STREAMING = {"pre_buffer": False, "buffer_size": 1 << 23}
 """By default, pyarrow keeps all the bytes that it has read."""
+_MOST_THREADS = 4
 
 
 class ParquetTable(Table):
@@ -22,35 +24,47 @@ class ParquetTable(Table):
 
     def __init__(self, path: Path) -> None:
         self.path = path
-        with library_errors(path, " in its index"):
-            self._file = pq.ParquetFile(path, **_STREAMING)
-            metadata, schema = self._file.metadata, self._file.schema_arrow
+        with library_errors(path, " in its index"), pq.ParquetFile(path) as file:
+            self._metadata, schema = file.metadata, file.schema_arrow
             self.columns = schema.names
             self.names = [name for field in schema for name, _ in leaves(field.name, field.type)]
-            if text := (metadata.metadata or {}).get(KEY.encode()):
-                self.stored = stamped_sample([read_stamp(text, path)], metadata.num_rows, path)
-            if text and "file" in self.columns:
-                self._file.close()
-                self._file = pq.ParquetFile(
-                    path, metadata=metadata, read_dictionary=["file"], **_STREAMING
-                )
+            if text := (self._metadata.metadata or {}).get(KEY.encode()):
+                self.stored = stamped_sample([read_stamp(text, path)], file.metadata.num_rows, path)
 
     def close(self) -> None:
-        self._file.close()
+        """No file stays open: each reading thread has its own."""
+
+    def _open(self) -> pq.ParquetFile:
+        repeated = ["file"] if self.stored and "file" in self.columns else None
+        return pq.ParquetFile(
+            self.path, metadata=self._metadata, read_dictionary=repeated, **_STREAMING
+        )
+
+    def _decoded(self, columns: Sequence[str]) -> Iterator[pa.Table | pa.RecordBatch]:
+        """Row groups side by side, since pyarrow gives a nested column only one thread."""
+        sizes = [self._metadata.row_group(i).num_rows for i in range(self._metadata.num_row_groups)]
+        if max(sizes, default=0) > ROWS:
+            with self._open() as file:
+                yield from file.iter_batches(ROWS, columns=columns)
+            return
+        step = ROWS // max([1, *sizes])
+        spans = [range(i, min(i + step, len(sizes))) for i in range(0, len(sizes) or 1, step)]
+
+        def decode(groups: range) -> pa.Table:
+            with self._open() as file:
+                return file.read_row_groups(groups, columns, use_threads=len(spans) == 1)
+
+        yield from Threads(min(usable_cores(), _MOST_THREADS))(decode, spans)
 
     def batches(self, columns: Sequence[str]) -> Iterator[tuple[int, dict[str, ak.Array]]]:
-        start, empty = 0, not self._file.metadata.num_rows
-        batches = self._file.iter_batches(ROWS, columns=columns)
+        start, batches = 0, self._decoded(columns)
         while True:
             with library_errors(self.path, f" after event {start}"):
-                batch = self._file.read(columns) if empty else next(batches, None)
-                if batch is None:
+                if (batch := next(batches, None)) is None:
                     return
                 arrays = {name: from_arrow(batch[name]) for name in columns}
             yield len(batch), arrays
             start += len(batch)
-            if empty:
-                return
 
 
 def write_parquet(chunks: Iterable[Events], path: Path) -> None:
