@@ -19,7 +19,7 @@ from polvbs.events.hard_process import hard_process, passes
 from polvbs.events.kinematics import decay_cosine
 from polvbs.generate.drawing import adapt, keep_points
 from polvbs.generate.integrand import Integrand, Squares
-from polvbs.generate.phase_space import RESONANT_TAGS, channels_of
+from polvbs.generate.shape import RESONANT_TAGS, channels_of
 
 PROCESSES = {
     "ssww": {},
@@ -193,6 +193,15 @@ def test_identical_leptons_halve_the_cross_section():
         for each in (["e e", "mu mu"], ["mu e"])
     )
     assert agree(same.sample, mixed.sample)
+
+
+def test_the_mass_cut_in_wz_takes_the_ws_lepton_only_if_it_has_the_zs_flavour():
+    settings = Generation(process="wz", amplitude="projected", events=5000, cuts={"mll": 70})
+    events = generate_events(settings)
+    pdg = hard_process(events).pdg
+    share, error = weighted_mean(abs(pdg[:, 2]) == abs(pdg[:, 4]), events.column("weight"))
+    assert passes(events, settings.cuts).all()
+    assert 0.3 < share < 0.5 - 4 * error
 
 
 def test_all_diagrams_hold_the_same_sign_process():

@@ -111,7 +111,8 @@ def flavours_of(settings: Generation, model: Model) -> Flavours:
     full = settings.amplitude == "full"
     found: dict[Subprocess, dict[Ids, float]] = defaultdict(lambda: defaultdict(float))
     for products, decays, factor in _decays(settings, partons):
-        groups = decay_groups(() if full else decays)
+        # In WZ the cut on mll tells same-flavour leptons apart, even where no amplitude does.
+        groups = decay_groups(() if full or settings.process == "wz" else decays)
         for incoming, jets in by_change[sum(map(_conserved, products))]:
             ids = incoming + products + jets
             images = [tuple(ids[place] for place in order) for order in symmetries]

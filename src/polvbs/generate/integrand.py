@@ -13,8 +13,9 @@ from polvbs.events.frames import Frame
 from polvbs.events.hard_process import limits_of
 from polvbs.generate.flavours import Flavours, flavours_of
 from polvbs.generate.pdf import find_pdf, luminosity
-from polvbs.generate.phase_space import Layout, Points, channels_of, map_points, shape_of
+from polvbs.generate.phase_space import Layout, Points, map_points
 from polvbs.generate.settings import Generation
+from polvbs.generate.shape import channels_of, shape_of
 
 FB_PER_INVERSE_GEV2 = 3.893793721e11
 

@@ -2,9 +2,6 @@
 
 The forward jet has azimuth 0. The dimensions are: both jets' pT, their Δφ, Δy and mean rapidity;
 the pair's mass, both bosons' masses and the pair's rapidity; and three pairs of angles.
-
-A resonance of the tagging jets, or of all four decay products, has other kinematics than the rest.
-So it is a channel of its own, which takes the cross section near its mass.
 """
 
 from typing import NamedTuple
@@ -12,10 +9,7 @@ from typing import NamedTuple
 import numpy as np
 from numba.extending import register_jitable
 
-from polvbs.amplitudes.parameters import Parameters
 from polvbs.amplitudes.projection import balance_incoming
-from polvbs.amplitudes.rules import HIGGS, W, Z, boson_of
-from polvbs.amplitudes.subprocesses import Ids
 from polvbs.core.compiled import kernel
 from polvbs.events.hard_process import Limits, central_system, tagging_jets, within
 from polvbs.events.kinematics import (
@@ -31,47 +25,18 @@ from polvbs.events.kinematics import (
     to_rest_frame,
     two_body_momentum,
 )
-from polvbs.generate.settings import Generation
+from polvbs.generate.peaks import Peak, density, draw_from, only_if
+from polvbs.generate.shape import RESONANT_PAIR, RESONANT_TAGS, Shape
 
 DIMENSIONS = 15
-PLAIN, RESONANT_TAGS, RESONANT_PAIR = range(3)
 _CHANNEL_REACH = 10.0
 """In GeV: how far from a resonance its channel still takes half."""
 _SOFT_PT = 40.0
 """Jet pT plus this is sampled logarithmically: the spectrum turns over near the W mass."""
 _RECOIL = 250.0
-_LIGHTEST_PAIR = 5.0
+"""The pT of the boson pair above which it becomes rare."""
 _EXCHANGE_MASS = 25.0
 """Softens the forward and backward peaks of the boson scattering angle."""
-
-
-class Peak(NamedTuple):
-    """A density in [low, high]: a Breit-Wigner with weight `share`, and 1/x for the rest."""
-
-    low: float
-    high: float
-    centre: float
-    width: float
-    share: float
-
-
-class Shape(NamedTuple):
-    """Where a process has its peaks, in squared masses, and how its scale is chosen."""
-
-    energy: float
-    w: Peak
-    charged: Peak
-    """For the second boson; `neutral` takes over if its products are each other's antiparticles."""
-    neutral: Peak
-    pair: Peak
-    charged_tags: Peak
-    neutral_tags: Peak
-    jet_pt: float
-    mjj: float
-    gap: float
-    jet_eta: float
-    fixed_scale: float
-    """In GeV; or 0 for the tagging jets' √(pT·pT), or −1 for Grossi's scale."""
 
 
 class Layout(NamedTuple):
@@ -81,88 +46,6 @@ class Layout(NamedTuple):
     """The particles, with 0 for those that the cuts ignore."""
     has_channel: np.ndarray
     rivals: np.ndarray
-
-
-def _has_four_jets(settings: Generation) -> bool:
-    """If so, the two that are cut on need not be those in the places of the tagging jets."""
-    return settings.leptonic_w == 1 and settings.cuts.decay_jets
-
-
-def channels_of(ids: Ids, settings: Generation, parameters: Parameters) -> tuple[bool, bool, bool]:
-    """Whether these particles need each channel."""
-    light_tags = _has_four_jets(settings) or settings.cuts.mjj < 1.2 * parameters.z_mass
-    three_bosons = light_tags and ids[0] * ids[1] < 0 and boson_of(*ids[6:]) is not None
-    to_higgs = settings.process == "semileptonic" and boson_of(*ids[4:6]) == boson_of(
-        -ids[2], -ids[3]
-    )
-    return (
-        True,
-        three_bosons,
-        settings.amplitude == "full" and (to_higgs or settings.process == "wz"),
-    )
-
-
-def shape_of(settings: Generation, parameters: Parameters) -> Shape:
-    cuts, most = settings.cuts, float(settings.energy) ** 2
-    full, any_jets = settings.amplitude == "full", settings.process == "semileptonic"
-
-    def peak(
-        pole: tuple[float, float], share: float, least: float = 1, window: bool = False
-    ) -> Peak:
-        centre, width = pole
-        reach = cuts.mass_window * width if window and cuts.mass_window else np.inf
-        low, high = max(centre - reach, least) ** 2, min((centre + reach) ** 2, most)
-        return Peak(float(low), float(high), centre * centre, centre * width, share)
-
-    share, least = 0.8 if full else 0.98, 1.0
-    if any_jets:
-        least = cuts.jet_pt * min(cuts.delta_r_jj, 1) * 0.95
-    elif settings.process == "wz":
-        least = cuts.mll or least
-    four_jets = _has_four_jets(settings)
-    return Shape(
-        float(settings.energy),
-        peak(parameters.pole(W), share, window=True),
-        peak(parameters.pole(W), 0.8 if any_jets else share, least, window=not any_jets),
-        peak(parameters.pole(Z), 0.6 if any_jets or full else share, least, window=not any_jets),
-        peak(parameters.pole(HIGGS if any_jets else W), 0.9, _LIGHTEST_PAIR),
-        peak(parameters.pole(W), 0.9),
-        peak(parameters.pole(Z), 0.9),
-        float(cuts.jet_pt),
-        0.0 if four_jets else float(cuts.mjj),
-        0.0 if four_jets else float(cuts.delta_eta_jj),
-        float(cuts.jet_eta or np.inf),
-        float({"jets": 0, "grossi": -1}.get(str(settings.scale), settings.scale)),
-    )
-
-
-@register_jitable
-def _density(peak: Peak, x: float, arc: float) -> float:
-    """`arc` is the integral of the Breit-Wigner over the range, π for a wide one."""
-    resonant = peak.width / (arc * ((x - peak.centre) ** 2 + peak.width**2))
-    return peak.share * resonant + (1 - peak.share) / (x * np.log(peak.high / peak.low))
-
-
-@register_jitable
-def _draw(peak: Peak, u: float, most: float) -> tuple[float, float]:
-    """A value of at most `most`, and the inverse of its density; 0 if there is no room."""
-    low, high, centre, width, share = peak
-    high, start, arc = min(high, most), 0.0, np.pi
-    if high <= low:
-        return low, 0.0
-    if share:
-        start = np.arctan((low - centre) / width)
-        arc = np.arctan((high - centre) / width) - start
-    if u < share:
-        x = centre + width * np.tan(start + arc * u / share)
-    else:
-        x = low * np.exp((u - share) / (1 - share) * np.log(high / low))
-    return x, 1 / _density(Peak(low, high, centre, width, share), x, arc)
-
-
-@register_jitable
-def _only_if(wanted: bool, peak: Peak) -> Peak:
-    return Peak(peak.low, peak.high, peak.centre, peak.width, peak.share * wanted)
 
 
 @register_jitable
@@ -214,7 +97,7 @@ def _stretch_at(square: float, product: float, cos: float) -> float:
 def _jets(u: np.ndarray, shape: Shape, tags: Peak) -> tuple[Four, Four, float, float, float]:
     """Both jets, their mean rapidity, their gap, and the volume d³p/2E d³p/2E."""
     soft = Peak(shape.jet_pt + _SOFT_PT, shape.energy / 2 + _SOFT_PT, 0.0, 1.0, 0.0)
-    (pt1, volume1), (pt2, volume2) = _draw(soft, u[0], np.inf), _draw(soft, u[1], np.inf)
+    (pt1, volume1), (pt2, volume2) = draw_from(soft, u[0], np.inf), draw_from(soft, u[1], np.inf)
     pt1, pt2 = pt1 - _SOFT_PT, pt2 - _SOFT_PT
     # Δφ follows 1/(pT² + const) of the jets' sum: two hard jets are back to back.
     narrow = np.sqrt(((pt1 - pt2) ** 2 + _RECOIL**2) / ((pt1 + pt2) ** 2 + _RECOIL**2))
@@ -229,7 +112,7 @@ def _jets(u: np.ndarray, shape: Shape, tags: Peak) -> tuple[Four, Four, float, f
     centre = _stretch_at(tags.centre, pt1 * pt2, cos)
     width = _stretch_at(tags.centre + tags.width, pt1 * pt2, cos) - centre + 0.01
     peak = Peak(least, np.exp(ahead + behind), centre, width, tags.share)
-    stretch, volume3 = _draw(peak, u[3], np.inf)
+    stretch, volume3 = draw_from(peak, u[3], np.inf)
     gap = np.log(stretch)
     room = ahead + behind - gap
     middle = gap / 2 - behind + room * u[4]
@@ -252,15 +135,15 @@ def _point(
     """Fill one event. Returns the channel's part of dx₁ dx₂ dΦ₆ / (2ŝ x₁x₂), in GeV⁶."""
     tags = shape.neutral_tags if pdg[6] == -pdg[7] else shape.charged_tags
     forward, backward, middle, gap, volume = _jets(
-        u, shape, _only_if(channel == RESONANT_TAGS, tags)
+        u, shape, only_if(channel == RESONANT_TAGS, tags)
     )
-    square, volume3 = _draw(_only_if(channel == RESONANT_PAIR, shape.pair), u[5], np.inf)
+    square, volume3 = draw_from(only_if(channel == RESONANT_PAIR, shape.pair), u[5], np.inf)
     of_tags = has_channel[RESONANT_TAGS] * _nearness(tags, 2 * dot(forward, backward))
     of_pair = has_channel[RESONANT_PAIR] * _nearness(shape.pair, square) * (1 - of_tags)
     volume *= (1 - of_tags - of_pair, of_tags, of_pair)[channel]
-    square1, volume1 = _draw(shape.w, u[6], square)
+    square1, volume1 = draw_from(shape.w, u[6], square)
     left = (np.sqrt(square) - np.sqrt(square1)) ** 2
-    square2, volume2 = _draw(_second_peak(shape, pdg[4], pdg[5]), u[7], left)
+    square2, volume2 = draw_from(_second_peak(shape, pdg[4], pdg[5]), u[7], left)
     masses = np.sqrt(square1), np.sqrt(square2)
     # The pair's rapidity peaks between the jets, within what they leave of each beam.
     jets = add(forward, backward)
@@ -268,7 +151,7 @@ def _point(
     lowest = -np.log((shape.energy - jets[0] + jets[3]) / pair_mt)
     highest = np.log((shape.energy - jets[0] - jets[3]) / pair_mt)
     between = Peak(1.0, 1 + highest - lowest, 1 + middle - lowest, 0.8 + 0.15 * gap, 1.0)
-    height, volume4 = _draw(between, u[8], np.inf)
+    height, volume4 = draw_from(between, u[8], np.inf)
     volume *= volume1 * volume2 * volume3 * volume4 / 2
     if not volume > 0:
         return 0.0
@@ -314,10 +197,10 @@ def _likeness(
     tags = dot(four(momenta, event, order[6]), four(momenta, event, order[7]))
     square = dot(add(first, second), add(first, second))
     a, b = pdg[order[4]], pdg[order[5]]
-    likeness = _density(shape.w, dot(first, first), np.pi) * tags
-    likeness *= _density(_second_peak(shape, a, b), dot(second, second), np.pi)
+    likeness = density(shape.w, dot(first, first), np.pi) * tags
+    likeness *= density(_second_peak(shape, a, b), dot(second, second), np.pi)
     can_resonate = a * b < 0 and (abs(a) + 1) // 2 == (abs(b) + 1) // 2
-    pair = 1 + 1e3 * (can_resonate and a != -b) * shape.pair.width * _density(
+    pair = 1 + 1e3 * (can_resonate and a != -b) * shape.pair.width * density(
         shape.pair, square, np.pi
     )
     return likeness * pair * (1 if can_resonate else 1e-4)

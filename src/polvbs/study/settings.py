@@ -51,7 +51,8 @@ class Study(Settings):
             ratio = getattr(self.selection, name) / getattr(wanted, name)
             looser = ratio > 1 if name.endswith("eta") else ratio < 1
             if looser and getattr(cuts, name) == getattr(usual, name):
-                loosened[name] = ratio * getattr(usual, name)
+                # The margin must grow: the softer the jets, the more of them are radiation.
+                loosened[name] = ratio**2 * getattr(usual, name)
         generate = self.generate.model_copy(update={"cuts": cuts.model_copy(update=loosened)})
         return self.model_copy(update={"generate": generate})
 

@@ -1,0 +1,85 @@
+"""What phase space must know of a process: its resonances, limits and channels.
+
+A resonance of the tagging jets, or of all four decay products, has other kinematics than the rest.
+So it is a channel of its own, which takes the cross section near its mass.
+"""
+
+from typing import NamedTuple
+
+import numpy as np
+
+from polvbs.amplitudes.parameters import Parameters
+from polvbs.amplitudes.rules import HIGGS, W, Z, boson_of
+from polvbs.amplitudes.subprocesses import Ids
+from polvbs.generate.peaks import Peak
+from polvbs.generate.settings import Generation
+
+PLAIN, RESONANT_TAGS, RESONANT_PAIR = range(3)
+_LIGHTEST_PAIR = 5.0
+
+
+class Shape(NamedTuple):
+    """Where a process has its peaks, in squared masses, and how its scale is chosen."""
+
+    energy: float
+    w: Peak
+    charged: Peak
+    """For the second boson; `neutral` takes over if its products are each other's antiparticles."""
+    neutral: Peak
+    pair: Peak
+    charged_tags: Peak
+    neutral_tags: Peak
+    jet_pt: float
+    mjj: float
+    gap: float
+    jet_eta: float
+    fixed_scale: float
+    """In GeV; or 0 for the tagging jets' √(pT·pT), or −1 for Grossi's scale."""
+
+
+def _has_four_jets(settings: Generation) -> bool:
+    """If so, the two that are cut on need not be those in the places of the tagging jets."""
+    return settings.leptonic_w == 1 and settings.cuts.decay_jets
+
+
+def channels_of(ids: Ids, settings: Generation, parameters: Parameters) -> tuple[bool, bool, bool]:
+    """Whether these particles need each channel."""
+    light_tags = _has_four_jets(settings) or settings.cuts.mjj < 1.2 * parameters.z_mass
+    three_bosons = light_tags and ids[0] * ids[1] < 0 and boson_of(*ids[6:]) is not None
+    opposite_w = boson_of(*ids[4:6]) == boson_of(-ids[2], -ids[3])
+    light_pair = settings.process == "wz" or (settings.process == "semileptonic" and opposite_w)
+    return True, three_bosons, light_pair and settings.amplitude == "full"
+
+
+def shape_of(settings: Generation, parameters: Parameters) -> Shape:
+    cuts, most = settings.cuts, float(settings.energy) ** 2
+    full, any_jets = settings.amplitude == "full", settings.process == "semileptonic"
+
+    def peak(
+        pole: tuple[float, float], share: float, least: float = 1, window: bool = False
+    ) -> Peak:
+        centre, width = pole
+        reach = cuts.mass_window * width if window and cuts.mass_window else np.inf
+        low, high = max(centre - reach, least) ** 2, min((centre + reach) ** 2, most)
+        return Peak(float(low), float(high), centre * centre, centre * width, share)
+
+    share, least = 0.8 if full else 0.98, 1.0
+    if any_jets:
+        least = cuts.jet_pt * min(cuts.delta_r_jj, 1) * 0.95
+    elif settings.process == "wz":
+        least = cuts.mll or least
+    four_jets = _has_four_jets(settings)
+    return Shape(
+        float(settings.energy),
+        peak(parameters.pole(W), share, window=True),
+        peak(parameters.pole(W), 0.8 if any_jets else share, least, window=not any_jets),
+        peak(parameters.pole(Z), 0.6 if any_jets or full else share, least, window=not any_jets),
+        peak(parameters.pole(HIGGS if any_jets else W), 0.9, _LIGHTEST_PAIR),
+        peak(parameters.pole(W), 0.9),
+        peak(parameters.pole(Z), 0.9),
+        float(cuts.jet_pt),
+        0.0 if four_jets else float(cuts.mjj),
+        0.0 if four_jets else float(cuts.delta_eta_jj),
+        float(cuts.jet_eta or np.inf),
+        float({"jets": 0, "grossi": -1}.get(str(settings.scale), settings.scale)),
+    )
