@@ -28,6 +28,8 @@ _TRIALS = 16_384
 _MOST_GRID_ROUNDS, _MIXTURE_ROUNDS = 15, 7
 _LEAST_FOUND = 20
 _MOST_EMPTY_CHUNKS = 300
+_COARSEST, _MOST_EXTRA_TRIALS = 0.03, 1_000_000
+"""A small sample goes on trying points until its cross section is this precise, up to so many."""
 _POLARISED_FLOOR = 0.25
 """A point counts as at least this share of the sum of its polarisations. Without that, one where
 they cancel would be kept rarely, and then with parts far larger than its weight."""
@@ -91,7 +93,7 @@ def adapt(
     """
     settings, classes = integrand.settings, len(integrand.flavours.classes)
     effort = np.sqrt(settings.events * (10 if settings.unweighted else 1) * (1 + classes / 50))
-    chunks = int(np.clip(effort / 120, 1, 32))
+    chunks = int(np.clip(effort / 120, 1 + classes / 150, 32))
     sampler, random = flat_sampler(DIMENSIONS, integrand.channel), stream(seed, "mixture")
     rounds: list[Found] = []
     mixture_rounds, last = 0, 0.0
@@ -158,13 +160,13 @@ def keep_points(
         )
         left -= min(left, len(kept))
         progress("Drawing events", 1 - left / wanted)
-        if not left:
+        size, mean_square = tried[1:] / tried[0]
+        variance = (mean_square - size**2) / (tried[0] - 1)
+        if not left and (variance < (_COARSEST * size) ** 2 or tried[0] >= _MOST_EXTRA_TRIALS):
             break
     # All trials give the size of the cross section; the kept points decide how its signs cancel.
-    size, mean_square = tried[1:] / tried[0]
     normalisation, sign = size / stored[1], stored[0] / stored[1]
-    variance = sign**2 * (mean_square - size**2) / (tried[0] - 1)
-    variance += max(1 - sign**2, 0) * stored[2] * normalisation**2
+    variance = sign**2 * variance + max(1 - sign**2, 0) * stored[2] * normalisation**2
     return Drawn(float(sign * size), float(np.sqrt(variance)), float(normalisation))
 
 

@@ -20,7 +20,7 @@ def _fastjet() -> Any:
         import fastjet
     except ImportError as error:
         raise InputError(
-            "Building jets from a HepMC file needs FastJet: pip install 'polvbs[hepmc]'."
+            "Building jets from a HepMC file needs FastJet: pip install fastjet."
         ) from error
     # Its banner would go to standard output, which is kept for results; the docs credit it.
     fastjet._swig.ClusterSequence.set_fastjet_banner_stream(None)
