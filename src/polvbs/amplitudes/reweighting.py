@@ -22,6 +22,7 @@ from polvbs.events.frames import FRAMES, Frame
 from polvbs.events.hard_process import hard_process
 from polvbs.events.kinematics import four, pt, put
 from polvbs.events.table import PARTS, Events, Order, Sample
+from polvbs.io.assembly import noted
 
 Structure = tuple[Subprocess, list[int]]
 """A resonant subprocess, and which of an event's particles takes each of its places."""
@@ -211,8 +212,7 @@ def _with_parts(events: Events, frame: Frame, mapper: Mapper) -> Events:
         if any(column in chunk for chunk in chunks)
     }
     kept = [column for column in events.data.fields if column not in _COLUMNS]
-    notes = list(dict.fromkeys([*events.sample.notes, *notes]))
-    bare = Events(events.data[kept], events.sample).with_sample(frame=frame, notes=tuple(notes))
+    bare = noted(Events(events.data[kept], events.sample).with_sample(frame=frame), *notes)
     return bare.with_columns(**columns)
 
 

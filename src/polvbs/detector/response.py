@@ -9,8 +9,8 @@ from polvbs.detector.fast_cms import BOTTOM, Objects
 from polvbs.detector.settings import Detector
 from polvbs.events import kinematics
 from polvbs.events.table import Events
+from polvbs.io.assembly import RECONSTRUCTED, lists
 
-RECONSTRUCTED = ("leptons", "jets", "met")
 _LEPTONS, _PARTONS, _NEUTRINOS = (11, 13), (1, 2, 3, 4, 5, 21), (12, 14, 16)
 
 
@@ -38,13 +38,12 @@ def _collection(groups: list[Objects]) -> dict[str, ak.Array]:
     values = {name: np.concatenate([vars(g)[name] for g in groups]).T for name in vars(groups[0])}
     order = np.argsort(-values["pt"], axis=1)
     filled = np.take_along_axis(values["pt"], order, axis=1) > 0
-    offsets = ak.index.Index64(np.concatenate([[0], np.cumsum(filled.sum(axis=1))]))
-    lists = {}
+    counts, columns = filled.sum(axis=1), {}
     for name, array in values.items():
         kind = np.int32 if name == "pdg" else np.float32
         content = np.take_along_axis(array, order, axis=1)[filled].astype(kind)
-        lists[name] = ak.Array(ak.contents.ListOffsetArray(offsets, ak.to_layout(content)))
-    return lists
+        columns[name] = lists(ak.Array(content), counts)
+    return columns
 
 
 def detect(events: Events, detector: Detector, seed: int) -> Events:

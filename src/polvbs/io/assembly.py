@@ -11,6 +11,8 @@ from polvbs.events.table import Events, file_column
 
 Item = TypeVar("Item")
 
+RECONSTRUCTED = ("leptons", "jets", "met")
+
 
 def records(columns: Mapping[str, Any], length: int | None = None) -> ak.Array:
     """One record a row, from columns of equal length."""

@@ -11,7 +11,7 @@ from polvbs.core.errors import InputError
 from polvbs.core.progress import Progress, silent
 from polvbs.events.table import Events
 from polvbs.io import delphes
-from polvbs.io.assembly import leaf_names, marking_last, noted
+from polvbs.io.assembly import RECONSTRUCTED, leaf_names, marking_last, noted
 from polvbs.io.decoding import Decoder, open_table
 from polvbs.io.expressions import listing
 from polvbs.io.luminosity import read_mask
@@ -19,8 +19,6 @@ from polvbs.io.naming import collections_in
 from polvbs.io.normalisation import Run, combined
 from polvbs.io.reading import gathered, read
 from polvbs.io.settings import Shift, Side, Source, expand
-
-_RECONSTRUCTED = ("leptons", "jets", "met")
 
 
 def _names(path: Path, source: Source) -> list[str]:
@@ -112,7 +110,7 @@ def source_chunks(
 
 
 def _check_usable(events: Events, source: Source, path: Path) -> None:
-    lacking = [name for name in _RECONSTRUCTED if name not in events]
+    lacking = [name for name in RECONSTRUCTED if name not in events]
     if len(events) and lacking and (len(lacking) < 3 or "particles" not in events):
         raise InputError(
             f"The sample '{source.label}' has no {', '.join(lacking)}: it needs leptons, jets and "

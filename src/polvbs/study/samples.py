@@ -9,10 +9,11 @@ import numpy as np
 from polvbs.core.chunks import Threads
 from polvbs.core.errors import InputError
 from polvbs.core.progress import Progress
-from polvbs.detector.response import RECONSTRUCTED, is_reconstructed
+from polvbs.detector.response import is_reconstructed
 from polvbs.events.frames import Frame
 from polvbs.events.table import Events, Sample
 from polvbs.fit.templates import POLARISED
+from polvbs.io.assembly import RECONSTRUCTED
 from polvbs.io.settings import Source
 from polvbs.io.sources import read_source
 from polvbs.learn.settings import Recipe
