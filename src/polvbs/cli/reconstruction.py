@@ -1,0 +1,5 @@
+"""The command that reconstructs neutrinos and decay angles."""
+
+import typer
+
+commands = typer.Typer()

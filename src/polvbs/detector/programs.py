@@ -1,0 +1,122 @@
+"""Finding Delphes and its card, and writing the two files that steer one run of it."""
+
+import hashlib
+import os
+import shutil
+import subprocess
+from dataclasses import dataclass
+from pathlib import Path
+from typing import get_args
+
+from polvbs.core.errors import InputError
+from polvbs.core.storage import read_text
+from polvbs.detector.settings import STOCK_CARDS, Chain, Collection
+
+INSTALL = "conda install -c conda-forge delphes pythia8"
+_STOCK_RADIUS = 0.4
+# Nothing that polvbs reads depends on these modules of the stock cards.
+_UNUSED = ("NeutrinoFilter", "GenJetFinder", "GenMissingET", "FatJetFinder", "TauTagging")
+_CARD, _COMMANDS = "polvbs-card.tcl", "polvbs-run.cmnd"
+INPUT, OUTPUT = "polvbs-events.lhe", "polvbs-events.root"
+
+
+@dataclass(frozen=True)
+class Programs:
+    """An installed `DelphesPythia8`, with the card and the settings to run it with."""
+
+    program: Path
+    card: Path
+    settings: Chain
+
+    @classmethod
+    def find(cls, settings: Chain) -> "Programs":
+        """Look up what `settings` names, and say how to get what is missing."""
+        found = shutil.which(settings.program)
+        if found is None:
+            raise InputError(
+                f"The program {settings.program} was not found. Install it with `{INSTALL}`, or "
+                "give its path as detector.delphes.program or --program."
+            )
+        program, card = Path(found).resolve(), Path(settings.card).absolute()
+        if settings.card in STOCK_CARDS:
+            name = f"delphes_card_{settings.card.upper()}.tcl"
+            # Beside the program in Delphes' own build, and above it in an installation.
+            places = [home / "cards" / name for home in program.parents[:2]]
+            card = next((place for place in places if place.is_file()), places[-1])
+        if not card.is_file():
+            raise InputError(
+                f"There is no Delphes card {card}. A card is cms, atlas, or the path of a file."
+            )
+        return cls(program, card, settings)
+
+    @property
+    def jet_radius(self) -> float | None:
+        """The radius that replaces the card's, if any."""
+        stock = self.settings.card in STOCK_CARDS
+        return self.settings.jet_radius or (_STOCK_RADIUS if stock else None)
+
+    def _card(self, seed: int) -> str:
+        """The user's card, then Tcl that seeds it and writes only the branches that we read."""
+        lines = [read_text(self.card), f"set RandomSeed {seed}"]
+        if self.jet_radius:
+            # Reading the radius first fails in a card that has none to replace.
+            change = f"set was $ParameterR; set ParameterR {self.jet_radius}"
+            lines.append(f"module FastJetFinder FastJetFinder {{ {change} }}")
+        if self.settings.card in STOCK_CARDS:
+            used = " && ".join(f'$name != "{name}"' for name in _UNUSED)
+            lines += [
+                "set kept {}",
+                f"foreach name $ExecutionPath {{ if {{{used}}} {{ lappend kept $name }} }}",
+                "set ExecutionPath $kept",
+            ]
+        lines += ["module TreeWriter TreeWriter {", "  set kept {}"]
+        lines.append("  foreach {array name class} $Branch {")
+        for ours in get_args(Collection):
+            theirs = (self.settings.branches or {}).get(ours, ours)
+            lines.append(f'    if {{$name == "{theirs}"}} {{ lappend kept $array {ours} $class }}')
+        return "\n".join([*lines, "  }", "  set Branch $kept", "}", ""])
+
+    def _commands(self, count: int, seed: int) -> str:
+        physics = ["PartonLevel:MPI = off", "SpaceShower:dipoleRecoil = on", *self.settings.pythia]
+        running = {
+            "Beams:frameType": 4,
+            "Beams:LHEF": INPUT,
+            "Main:numberOfEvents": count,
+            "Main:timesAllowErrors": count,
+            "Random:setSeed": "on",
+            "Random:seed": seed,
+            "Next:numberShowEvent": 0,
+        }
+        return "\n".join([*physics, *(f"{key} = {value}" for key, value in running.items()), ""])
+
+    def fingerprint(self) -> bytes:
+        """A hash of all that decides a run, but for its events and its seed."""
+        about = self.program.stat()
+        parts = [str(self.program), about.st_size, about.st_mtime_ns, self._commands(0, 0)]
+        digest = hashlib.sha256(repr([*parts, self._card(0)]).encode())
+        for included in sorted(self.card.parent.glob("*.tcl")):
+            digest.update(included.read_bytes())
+        return digest.digest()
+
+    def run(self, folder: Path, count: int, seed: int) -> tuple[bool, str]:
+        """Turn `INPUT` into `OUTPUT` within `folder`. Gives whether it ended well, and its log."""
+        # A card names the files that it includes relative to itself.
+        for neighbour in self.card.parent.iterdir():
+            if neighbour.name not in (_CARD, _COMMANDS, INPUT, OUTPUT):
+                (folder / neighbour.name).symlink_to(neighbour)
+        (folder / _CARD).write_text(self._card(seed), encoding="utf-8")
+        (folder / _COMMANDS).write_text(self._commands(count, seed), encoding="utf-8")
+        # A conda environment sets this only when it is activated.
+        data = self.program.parents[1] / "share" / "Pythia8" / "xmldoc"
+        environment = ({"PYTHIA8DATA": str(data)} if data.is_dir() else {}) | dict(os.environ)
+        done = subprocess.run(
+            [self.program, _CARD, _COMMANDS, OUTPUT],
+            cwd=folder,
+            env=environment,
+            stdin=subprocess.DEVNULL,
+            stdout=subprocess.PIPE,
+            stderr=subprocess.STDOUT,
+            text=True,
+            errors="replace",
+        )
+        return done.returncode == 0 and (folder / OUTPUT).is_file(), done.stdout
