@@ -1,6 +1,5 @@
 """The commands that make events and polarisation weights."""
 
-import json
 from collections.abc import Iterator
 from pathlib import Path
 from typing import TYPE_CHECKING, Annotated, Any
@@ -8,7 +7,7 @@ from typing import TYPE_CHECKING, Annotated, Any
 import typer
 
 from polvbs.cli.options import AsJson, EventsOut, Preset
-from polvbs.cli.terminal import shown_progress
+from polvbs.cli.terminal import show_summary, shown_progress
 from polvbs.core.storage import protect_inputs
 from polvbs.events.frames import Frame
 
@@ -30,24 +29,6 @@ def _finish(chunks: "Iterator[Events]", out: Path | None) -> dict[str, Any]:
         for chunk in chunks:
             summary.add(chunk)
     return summary.as_dict()
-
-
-def _show(summary: dict[str, Any], out: Path | None, as_json: bool) -> None:
-    if as_json:
-        typer.echo(json.dumps(summary))
-        return
-    events = f"{summary['events']:,} events ({summary['effective_events']:,.0f} effective)"
-    typer.echo(f"{events} written to {out}" if out else f"{events}, not written: there is no --out")
-    if summary["cross_section_fb"] is not None:
-        error = f" ± {summary['error_fb']:.2g}" if summary["error_fb"] else ""
-        typer.echo(f"Cross section: {summary['cross_section_fb']:.5g}{error} fb")
-    if summary["fractions"]:
-        typer.echo(f"Fractions in the {summary['frame']} frame:")
-    for part, fraction in summary["fractions"].items():
-        if fraction:
-            typer.echo(f"  {part:<13}{fraction:8.2%} ± {summary['fraction_errors'][part]:.2%}")
-    for note in summary["notes"]:
-        typer.echo(f"Note: {note}")
 
 
 @commands.command()
@@ -87,7 +68,7 @@ def generate(
             folder=chosen.folder,
         )
         summary = _finish(chunks, out)
-    _show(summary, out, as_json)
+    show_summary(summary, out, as_json)
 
 
 @commands.command()
@@ -123,4 +104,4 @@ def reweight(
         Events(chunk.data, changed(chunk.sample, "The command line", **declared))
         for chunk in read_chunks(file)
     )
-    _show(_finish(reweighting.reweight_chunks(chunks, frame), out), out, as_json)
+    show_summary(_finish(reweighting.reweight_chunks(chunks, frame), out), out, as_json)

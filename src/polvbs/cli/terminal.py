@@ -1,8 +1,13 @@
 """Progress on standard error, which leaves standard output to results."""
 
+import json
 import sys
 from collections.abc import Iterator
 from contextlib import contextmanager
+from pathlib import Path
+from typing import Any
+
+import typer
 
 from polvbs.core.progress import Progress
 
@@ -39,3 +44,22 @@ def shown_progress() -> Iterator[Progress]:
 
     with bars:
         yield draw
+
+
+def show_summary(summary: dict[str, Any], out: Path | None, as_json: bool) -> None:
+    """Print the count, cross section and fractions of the events that a command made."""
+    if as_json:
+        typer.echo(json.dumps(summary))
+        return
+    events = f"{summary['events']:,} events ({summary['effective_events']:,.0f} effective)"
+    typer.echo(f"{events} written to {out}" if out else f"{events}, not written: there is no --out")
+    if summary["cross_section_fb"] is not None:
+        error = f" ± {summary['error_fb']:.2g}" if summary["error_fb"] else ""
+        typer.echo(f"Cross section: {summary['cross_section_fb']:.5g}{error} fb")
+    if summary["fractions"]:
+        typer.echo(f"Fractions in the {summary['frame']} frame:")
+    for part, fraction in summary["fractions"].items():
+        if fraction:
+            typer.echo(f"  {part:<13}{fraction:8.2%} ± {summary['fraction_errors'][part]:.2%}")
+    for note in summary["notes"]:
+        typer.echo(f"Note: {note}")

@@ -2,19 +2,21 @@
 
 import hashlib
 import tempfile
+import threading
 from collections.abc import Iterable, Iterator
+from functools import partial
 from pathlib import Path
 
 import awkward as ak
 import numpy as np
 
-from polvbs.core.chunks import Mapper, Threads
+from polvbs.core.chunks import Mapper, Threads, usable_cores
 from polvbs.core.compiled import cache_folder
 from polvbs.core.errors import InputError
 from polvbs.core.storage import atomic_path
 from polvbs.detector.programs import INPUT, OUTPUT, Programs
 from polvbs.detector.settings import Chain
-from polvbs.events.table import Events, Sample
+from polvbs.events.table import Events, Sample, rechunked
 from polvbs.io.assembly import RECONSTRUCTED, lists, noted, records
 from polvbs.io.reading import read
 from polvbs.io.writing import write
@@ -24,6 +26,8 @@ _LARGEST_SEED = 900_000_000
 _MOST_SKIPPED = 0.02
 _LOG_LINES = 12
 _SHOWERED = ("number", "particles", "scale", "alpha_em", "alpha_s")
+# A study maps over chunks that each start several runs, which must not multiply.
+_CORES = threading.BoundedSemaphore(usable_cores())
 
 
 def _write_input(events: Events, path: Path) -> None:
@@ -31,7 +35,7 @@ def _write_input(events: Events, path: Path) -> None:
 
     Delphes' own event number slips when Pythia skips an event, but the weight stays with it.
     """
-    if len(events) and "colour" not in events["particles"].fields:
+    if "colour" not in events["particles"].fields:
         raise InputError("Pythia needs the colour flow, which these events' particles lack.")
     bare = Events(
         events.data[[name for name in _SHOWERED if name in events]],
@@ -41,8 +45,8 @@ def _write_input(events: Events, path: Path) -> None:
 
 
 def _failure(what: str, log: str, path: Path) -> InputError:
-    with atomic_path(path) as partial:
-        partial.write_text(log, encoding="utf-8")
+    with atomic_path(path) as unfinished:
+        unfinished.write_text(log, encoding="utf-8")
     lines = [line.strip(" |") for line in log.splitlines() if line.strip(" |*-")]
     telling = [line for line in lines if not line.startswith(("** INFO", "** Reading"))]
     shown = "\n".join(f"  {line}" for line in telling[-_LOG_LINES:])
@@ -64,7 +68,8 @@ def _measured(events: Events, programs: Programs, seed: int, store: Path) -> Eve
         key.update(programs.fingerprint())
         kept = store / f"{key.hexdigest()[:32]}.parquet"
         if not kept.is_file():
-            ended_well, log = programs.run(folder, len(events), own_seed)
+            with _CORES:
+                ended_well, log = programs.run(folder, len(events), own_seed)
             where = f"the chunk from event {events['event'][0]} of {events['file'][0]}"
             if not ended_well:
                 raise _failure(f"Delphes failed on {where}.", log, kept.with_suffix(".log"))
@@ -96,6 +101,14 @@ def _attached(events: Events, measured: Events) -> Events:
     return events.with_columns(**columns, met=records({"pt": met[0], "phi": met[1]}))
 
 
+def _simulated(events: Events, programs: Programs, seed: int, store: Path) -> tuple[Events, int]:
+    """One chunk with its objects, and how many of its events Pythia skipped."""
+    if not len(events):
+        return events, 0
+    measured = _measured(events, programs, seed, store)
+    return _attached(events, measured), len(events) - len(measured)
+
+
 def run_chain(
     chunks: Iterable[Events],
     settings: Chain,
@@ -114,14 +127,8 @@ def run_chain(
         mapper: where the chunks run; by default on all cores.
     """
     programs, folder = Programs.find(settings), store or cache_folder() / "delphes"
-
-    def work(events: Events) -> tuple[Events, int]:
-        measured = _measured(events, programs, seed, folder)
-        return _attached(events, measured), len(events) - len(measured)
-
-    pieces = (one[i : i + _CHUNK] for one in chunks for i in range(0, len(one), _CHUNK))
-    skipped = 0
-    for events, count in (mapper or Threads())(work, pieces):
+    work, skipped = partial(_simulated, programs=programs, seed=seed, store=folder), 0
+    for events, count in (mapper or Threads())(work, rechunked(chunks, _CHUNK)):
         skipped += count
         note = f"Pythia skipped {skipped} of the events; they have no reconstructed objects."
         yield noted(events, note) if skipped else events

@@ -1,17 +1,21 @@
 """Reconstructed objects for a table of events that has only the hard process."""
 
+from pathlib import Path
+
 import awkward as ak
 import numpy as np
 
 from polvbs.core.errors import InputError
-from polvbs.detector import fast_cms
-from polvbs.detector.fast_cms import BOTTOM, Objects
+from polvbs.core.seeds import uniform_of
+from polvbs.detector import fast
+from polvbs.detector import origins as o
+from polvbs.detector.fast import Objects
+from polvbs.detector.fates import BUILT_IN, Fates, load_fates
 from polvbs.detector.settings import Detector
-from polvbs.events import kinematics
-from polvbs.events.table import Events
-from polvbs.io.assembly import RECONSTRUCTED, lists
+from polvbs.events.table import Events, concatenate
+from polvbs.io.assembly import RECONSTRUCTED, lists, records
 
-_LEPTONS, _PARTONS, _NEUTRINOS = (11, 13), (1, 2, 3, 4, 5, 21), (12, 14, 16)
+_BOTTOM = 5
 
 
 def is_reconstructed(events: Events) -> bool:
@@ -19,60 +23,61 @@ def is_reconstructed(events: Events) -> bool:
     return all(name in events for name in RECONSTRUCTED)
 
 
-def _outgoing(flat: dict[str, np.ndarray], kinds: tuple[int, ...], events: int) -> Objects:
-    """The outgoing particles of some kinds, in falling pT whatever their order in the file."""
-    chosen = (flat["status"] == 1) & np.isin(np.abs(flat["pdg"]), kinds)
-    chosen = np.flatnonzero(chosen & ((flat["px"] != 0) | (flat["py"] != 0)))
-    owner = flat["owner"][chosen]
-    counts = np.bincount(owner, minlength=events)
-    slot = np.arange(len(chosen)) - (np.cumsum(counts) - counts)[owner]
-    p = [None, *(flat[name][chosen].astype(float) for name in ("px", "py", "pz"))]
-    values = np.zeros((5, counts.max(initial=1), events))
-    mass, pdg = flat["mass"][chosen], flat["pdg"][chosen]
-    values[:, slot, owner] = kinematics.pt(p), kinematics.eta(p), kinematics.phi(p), mass, pdg
-    return Objects(*np.take_along_axis(values, np.argsort(-values[:1], axis=1), axis=1))
+def _with_objects(events: Events, leptons: Objects, jets: Objects, missing: np.ndarray) -> Events:
+    """The events with these objects, in the single precision of a detector's files."""
+
+    def collection(objects: Objects, last: str, kind: type) -> ak.Array:
+        columns = dict(zip(("pt", "eta", "phi", "mass"), objects.table, strict=False))
+        return lists(
+            records(columns | {last: objects.table[fast.CODE].astype(kind)}), objects.counts
+        )
+
+    px, py = missing.T.astype(np.float32, order="C")
+    return events.with_columns(
+        leptons=collection(leptons, "pdg", np.int32),
+        jets=collection(jets, "btag", bool),
+        met=records({"pt": np.sqrt(px * px + py * py), "phi": np.arctan2(py, px)}),
+    )
 
 
-def _collection(groups: list[Objects]) -> dict[str, ak.Array]:
-    """The filled slots as lists in falling pT, in the single precision of a detector's files."""
-    values = {name: np.concatenate([vars(g)[name] for g in groups]).T for name in vars(groups[0])}
-    order = np.argsort(-values["pt"], axis=1)
-    filled = np.take_along_axis(values["pt"], order, axis=1) > 0
-    counts, columns = filled.sum(axis=1), {}
-    for name, array in values.items():
-        kind = np.int32 if name == "pdg" else np.float32
-        content = np.take_along_axis(array, order, axis=1)[filled].astype(kind)
-        columns[name] = lists(ak.Array(content), counts)
-    return columns
+def _as_generated(events: Events) -> Events:
+    """Electrons and muons as leptons, partons as jets, and the neutrinos as missing momentum."""
+    offsets, rows, invisible = o.visible(o.flat_particles(events), 0.0)
+    table = rows.T[[o.PT, o.ETA, o.PHI, o.MASS, o.PDG]]
+
+    def chosen(mask: np.ndarray) -> Objects:
+        return Objects(np.diff(np.append(0, np.cumsum(mask))[offsets]), table.compress(mask, 1))
+
+    jets = chosen(rows[:, o.KIND] == o.PARTON)
+    jets.table[fast.CODE] = np.abs(jets.table[fast.CODE]) == _BOTTOM
+    return _with_objects(events, chosen(rows[:, o.KIND] < o.TAU), jets, invisible)
+
+
+def with_fates(events: Events, fates: Fates, seed: int) -> Events:
+    """The events through a fast response, in place of any objects that they have."""
+    keys = (uniform_of(events.column("number"), seed, "response") * 2.0**63).astype(np.uint64)
+    return _with_objects(events, *fast.respond(o.origins_of(events), keys, fates))
+
+
+def fates_of(detector: Detector) -> Fates:
+    """The fast response that `detector` names."""
+    return load_fates(Path(detector.file or BUILT_IN / f"{detector.response}.npz"))
 
 
 def detect(events: Events, detector: Detector, seed: int) -> Events:
-    """The events with `leptons`, `jets` and `met`, which depend on no other event.
+    """The events with `leptons`, `jets` and `met`. Those that have all three keep them.
 
-    Events that already have all three are returned as they are. A τ lepton is not decayed, and
-    gives no object.
+    With a fast response or none, an event's objects depend on no other event.
     """
     if is_reconstructed(events):
         return events
     if "particles" not in events:
         lacking = " and ".join(name for name in RECONSTRUCTED if name not in events)
         raise InputError(f"The events have no {lacking}, and no hard process to simulate from.")
-    particles = events["particles"]
-    flat = {
-        name: ak.to_numpy(ak.flatten(particles[name]))
-        for name in ("pdg", "status", "px", "py", "pz", "mass")
-    }
-    flat["owner"] = np.repeat(np.arange(len(events)), ak.to_numpy(ak.num(particles)))
-    leptons, partons, neutrinos = (
-        _outgoing(flat, kinds, len(events)) for kinds in (_LEPTONS, _PARTONS, _NEUTRINOS)
-    )
-    jets, missing = [partons], neutrinos.transverse.sum(axis=0)
-    if detector.response == "fast_cms":
-        numbers = events.column("number")
-        leptons, jets, missing = fast_cms.respond(leptons, partons, missing, numbers, seed)
-    jet_lists = _collection(jets)
-    jet_lists["btag"] = abs(jet_lists.pop("pdg")) == BOTTOM
-    met = {"pt": np.abs(missing).astype(np.float32), "phi": np.angle(missing).astype(np.float32)}
-    return events.with_columns(
-        leptons=ak.zip(_collection([leptons])), jets=ak.zip(jet_lists), met=ak.zip(met)
-    )
+    if detector.response == "none" or not len(events):
+        return _as_generated(events)
+    if detector.response == "delphes":
+        from polvbs.detector.chain import run_chain
+
+        return concatenate(list(run_chain([events], detector.delphes, seed)))
+    return with_fates(events, fates_of(detector), seed)

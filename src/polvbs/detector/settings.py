@@ -9,6 +9,12 @@ from polvbs.core.settings import Settings
 
 STOCK_CARDS = ("cms", "atlas")
 Response = Literal["fast_cms", "fast_atlas", "fast", "delphes", "none"]
+VARIATIONS = (
+    "jet_energy_scale_up",
+    "jet_energy_scale_down",
+    "jet_energy_resolution_up",
+    "missing_momentum_up",
+)
 Collection = Literal["Electron", "Muon", "Jet", "MissingET"]
 
 

@@ -14,7 +14,7 @@ Columns, in GeV. Every table has the first four; the rest are there when the sou
   lists of reconstructed objects in falling pT; and `met` (`pt`, `phi`).
 """
 
-from collections.abc import Sequence
+from collections.abc import Iterable, Iterator, Sequence
 from dataclasses import dataclass
 from typing import Any, Literal
 
@@ -124,6 +124,25 @@ def concatenate(chunks: Sequence[Events]) -> Events:
     if len(chunks) == 1:
         return chunks[0]
     return Events(ak.concatenate([chunk.data for chunk in chunks]), chunks[-1].sample)
+
+
+def rechunked(chunks: Iterable[Events], size: int) -> Iterator[Events]:
+    """The same events in chunks of `size` and a last one, however they were split before.
+
+    That last one has the final sample, and is empty only if there are no events.
+    """
+    held: list[Events] = []
+    sample = None
+    for chunk in chunks:
+        sample = chunk.sample
+        held = [one for one in (*held, chunk) if len(one)] or [chunk]
+        if sum(map(len, held)) > size:
+            whole = concatenate(held)
+            *full, last = (whole[start : start + size] for start in range(0, len(whole), size))
+            yield from full
+            held = [last]
+    if sample is not None:
+        yield Events(concatenate(held).data, sample)
 
 
 def file_column(name: str, count: int) -> ak.Array:

@@ -1,0 +1,122 @@
+"""A detector's response to a stream of events, and the derivation of a fast one."""
+
+from collections.abc import Iterable, Iterator
+from functools import partial
+from pathlib import Path
+
+from polvbs.core.chunks import Mapper, Threads
+from polvbs.core.errors import InputError
+from polvbs.core.progress import Progress, silent
+from polvbs.core.settings import nearest
+from polvbs.detector.chain import run_chain
+from polvbs.detector.fates import check_fates_file, save_fates
+from polvbs.detector.programs import Programs
+from polvbs.detector.response import detect
+from polvbs.detector.settings import VARIATIONS, Chain, Detector
+from polvbs.detector.variations import varied
+from polvbs.events.table import Events, concatenate
+from polvbs.io.assembly import RECONSTRUCTED, noted
+from polvbs.io.reading import gathered
+
+_FEWEST_FOR_DERIVING = 200
+
+
+def _bare(events: Events) -> Events:
+    if len(events) and "particles" not in events:
+        raise InputError(f"{events['file'][0]} has no hard process to simulate from.")
+    kept = [name for name in events.data.fields if name not in RECONSTRUCTED]
+    return Events(events.data[kept], events.sample)
+
+
+def _with_variation(events: Events, detector: Detector, variation: str, seed: int) -> Events:
+    for name, up, down in varied(events, detector.uncertainties, seed):
+        if variation == f"{name}_up":
+            return up
+        if variation == f"{name}_down" and down is not None:
+            return down
+    raise InputError(f"The variation {variation} has the size 0 in detector.uncertainties.")
+
+
+def simulate_chunks(
+    chunks: Iterable[Events],
+    detector: Detector,
+    seed: int = 1,
+    *,
+    variation: str | None = None,
+    store: Path | None = None,
+    mapper: Mapper | None = None,
+) -> Iterator[Events]:
+    """As `simulate`, in bounded memory. The last chunk's sample is final."""
+    if variation not in (None, *VARIATIONS):
+        raise InputError(
+            f"Unknown variation '{variation}'; the nearest is '{nearest(str(variation), VARIATIONS)}'."
+        )
+    bare, label = map(_bare, chunks), detector.file or detector.response
+    if detector.response == "delphes":
+        done = run_chain(bare, detector.delphes, seed, store=store, mapper=mapper)
+        label = f"Pythia 8 and Delphes with the card {Path(detector.delphes.card).name}"
+    else:
+        done = (mapper or Threads())(partial(detect, detector=detector, seed=seed), bare)
+    note = f"The detector response is {label}" + (f", with {variation}." if variation else ".")
+    for events in done:
+        yield noted(
+            _with_variation(events, detector, variation, seed) if variation else events, note
+        )
+
+
+def simulate(
+    events: Events, detector: Detector | None = None, seed: int = 1, *, variation: str | None = None
+) -> Events:
+    """The events with new `leptons`, `jets` and `met`, made from their hard process.
+
+    Args:
+        events: a table with `particles`. It keeps every row, and every other column.
+        detector: by default the fast CMS response.
+        seed: with an event's number, it decides what happens to that event.
+        variation: a name such as `jet_energy_scale_up`.
+    """
+    return gathered(simulate_chunks([events], detector or Detector(), seed, variation=variation))
+
+
+def through_chain(name: str, events: Events, chain: Chain, seed: int, progress: Progress) -> Events:
+    """The events through Pythia and Delphes, with `name` in the progress."""
+    done: list[Events] = []
+    stage = f"Pythia and Delphes: {name}"
+    progress(stage, 0)
+    for chunk in run_chain([events], chain, seed):
+        done.append(chunk)
+        progress(stage, sum(map(len, done)) / len(events))
+    return concatenate(done)
+
+
+def derive_response(
+    out: Path | str,
+    chain: Chain | None = None,
+    *,
+    events: int = 100_000,
+    energy: float = 14_000,
+    seed: int = 1,
+    progress: Progress = silent,
+) -> None:
+    """Run the real chain on generated events, and write the fast response that reproduces it.
+
+    Args:
+        out: the .npz file to write, which a `Detector` names as its `file`.
+        chain: the card, and Pythia's commands.
+        events: of the signal. Other processes add 1.2 times as many.
+        energy: the collision energy in GeV.
+        seed: of the events and the chain.
+        progress: told of each stage.
+    """
+    from polvbs.detector.derivation import derive_fates
+    from polvbs.detector.processes import DERIVING, generated
+
+    out, chain = Path(out), chain or Chain()
+    if events < _FEWEST_FOR_DERIVING:
+        raise InputError(f"A response needs at least {_FEWEST_FOR_DERIVING} events.")
+    check_fates_file(out)
+    programs = Programs.find(chain)
+    samples = generated(DERIVING, events, energy, seed, progress)
+    fates = derive_fates((through_chain(n, e, chain, seed, progress) for n, e in samples), seed)
+    about = {"card": programs.card.name, "jet_radius": programs.jet_radius, "pythia": chain.pythia}
+    save_fates(fates, about | {"events": events, "energy": energy, "seed": seed}, out)

@@ -1,0 +1,61 @@
+"""Named variations of reconstructed jets and missing momentum, for a fit's uncertainties."""
+
+from collections.abc import Iterator
+
+import awkward as ak
+import numpy as np
+from scipy.special import ndtri
+
+from polvbs.core.seeds import mix, uniform_of
+from polvbs.detector.settings import Uncertainties
+from polvbs.events.table import Events
+from polvbs.io.assembly import columns_of, lists, records
+
+
+def _normal(keys: np.ndarray, seed: int, label: str) -> np.ndarray:
+    return ndtri(uniform_of(keys, seed, label))
+
+
+def _moved(events: Events, px: np.ndarray, py: np.ndarray) -> Events:
+    """The events with this much more missing momentum."""
+    pt, phi = (ak.to_numpy(events["met"][name]) for name in ("pt", "phi"))
+    px, py = pt * np.cos(phi) + px, pt * np.sin(phi) + py
+    met = {"pt": np.hypot(px, py).astype(pt.dtype), "phi": np.arctan2(py, px).astype(phi.dtype)}
+    return events.with_columns(met=records(met))
+
+
+def _scaled(events: Events, counts: np.ndarray, factors: np.ndarray | float) -> Events:
+    """The events with each jet scaled, and the missing momentum balancing the change."""
+    jets = {name: ak.to_numpy(v) for name, v in columns_of(ak.flatten(events["jets"])).items()}
+    owner, gain = np.repeat(np.arange(len(events)), counts), (factors - 1) * jets["pt"]
+    recoil = (-np.bincount(owner, gain * f(jets["phi"]), len(events)) for f in (np.cos, np.sin))
+    events = _moved(events, *recoil)
+    for name in ("pt", "mass"):
+        jets[name] = (factors * jets[name]).astype(jets[name].dtype)
+    if np.ndim(factors):
+        # The keys are nearly in order, which a stable sort is quick at.
+        order = np.argsort(owner + 1 / (1 + jets["pt"].astype(float)), kind="stable")
+        jets = {name: values[order] for name, values in jets.items()}
+    return events.with_columns(jets=lists(records(jets), counts))
+
+
+def varied(
+    events: Events, sizes: Uncertainties, seed: int
+) -> Iterator[tuple[str, Events, Events | None]]:
+    """Each variation's name, and the reconstructed events with it up and down.
+
+    A resolution can only be made worse, so its down is `None`: mirror its effect on a template.
+    What happens to an event depends on its number and the seed alone.
+    """
+    counts, numbers = ak.to_numpy(ak.num(events["jets"])), events.column("number")
+    if size := sizes.jet_energy_scale:
+        up, down = (_scaled(events, counts, 1 + sign * size) for sign in (1, -1))
+        yield "jet_energy_scale", up, down
+    if size := sizes.jet_energy_resolution:
+        places = ak.to_numpy(ak.flatten(ak.local_index(events["jets"]))).astype(np.uint64)
+        steps = _normal(np.repeat(mix(numbers), counts) + places, seed, "jet resolution")
+        factors = np.exp(size * steps - size**2 / 2)
+        yield "jet_energy_resolution", _scaled(events, counts, factors), None
+    if size := sizes.missing_momentum:
+        noise = (size * _normal(numbers, seed, f"missing p{axis}") for axis in "xy")
+        yield "missing_momentum", _moved(events, *noise), None
