@@ -66,7 +66,7 @@ def _extremes(events: Events) -> list[float]:
 
 
 def _observed(events: Events, earlier: int) -> _Seen:
-    origins, real = o.origins_of(events), real_objects(events)
+    origins, real = next(o.origins_in_blocks(events, len(events))), real_objects(events)
     owners, objects, crowded = matched(origins, real)
     order = np.flatnonzero(owners >= 0)
     order = order[np.argsort(owners[order], kind="stable")]
@@ -81,7 +81,7 @@ def _observed(events: Events, earlier: int) -> _Seen:
         counts=np.bincount(owners[order], minlength=len(origins.rows)),
         objects=objects[order],
         measured=measured,
-        excess=missing - origins.invisible @ [1, 1j],
+        excess=missing - origins.invisible,
         extremes=np.array([_extremes(events)]),
     )
 

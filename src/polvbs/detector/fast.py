@@ -8,7 +8,7 @@ from numba.extending import register_jitable
 from polvbs.core.compiled import kernel
 from polvbs.detector import fates as f
 from polvbs.detector import origins as o
-from polvbs.detector.fates import FATES_IN_CELL, Fates
+from polvbs.detector.fates import FATES_IN_CELL, Fates, Limits
 from polvbs.detector.origins import Origins, distance_squared
 from polvbs.events import kinematics
 
@@ -17,6 +17,7 @@ PT, ETA, PHI, MASS, CODE = range(5)
 
 _FATE_BITS = np.uint64(64 - (FATES_IN_CELL - 1).bit_length())
 _MULTIPLIER, _INCREMENT = np.uint64(6364136223846793005), np.uint64(1442695040888963407)
+_TOGETHER = 128
 
 
 class Objects(NamedTuple):
@@ -33,40 +34,74 @@ def mass_unit(rows: np.ndarray, row: int) -> float:
     return rows[row, o.MASS if rows[row, o.KIND] == o.PAIR else o.PT]
 
 
-@register_jitable(forceinline=True)
-def _cell(rows: np.ndarray, row: int, node: int, branches: np.ndarray, cuts: np.ndarray) -> int:
-    """The first fate of the cell that an origin's traits lead to from `node`."""
-    while node >= 0:
-        node = branches[node, 1 + (rows[row, o.TRAITS + branches[node, 0]] > cuts[node])]
-    return ~node * FATES_IN_CELL
+@kernel
+def _places(offsets: np.ndarray, keys: np.ndarray) -> np.ndarray:
+    """Each row's random place within a cell."""
+    places = np.empty(offsets[-1], np.int32)
+    for event, state in enumerate(keys):
+        for row in range(offsets[event], offsets[event + 1]):
+            state = state * _MULTIPLIER + _INCREMENT  # Knuth's generator
+            places[row] = state >> _FATE_BITS
+    return places
 
 
 @kernel
-def _choose(origins: Origins, keys: np.ndarray, fates: Fates) -> tuple[np.ndarray, int]:
-    """Each origin's fate, and the number of objects in them all.
+def _cells(rows: np.ndarray, which: np.ndarray, fates: Fates) -> np.ndarray:
+    """The node that some rows' traits lead to.
 
-    The rest of an event gets only its place within a cell, and so do a pair's members.
+    Many rows descend their trees a level at a time, so that none waits for memory.
     """
-    offsets, rows, starts = origins.offsets, origins.rows, fates.starts
     roots, branches, thresholds = fates.roots, fates.branches, fates.thresholds
-    chosen, total = np.empty(len(rows), np.int32), 0
-    for event in range(len(keys)):
-        state = keys[event]
-        for row in range(offsets[event], offsets[event + 1]):
-            state = state * _MULTIPLIER + _INCREMENT  # Knuth's generator
-            chosen[row], kind = state >> _FATE_BITS, int(rows[row, o.KIND])
-            if kind < o.REST:
-                chosen[row] += _cell(rows, row, roots[kind], branches, thresholds)
-    for row, fate in enumerate(chosen):
-        total += (starts[fate + 1] - starts[fate]) * (rows[row, o.KIND] < o.REST)
-    return chosen, total
+    nodes, going = np.empty(len(which), np.int32), np.empty(_TOGETHER + 1, np.uint32)
+    for start in range(0, len(which), _TOGETHER):
+        count = 0
+        for i in range(start, min(start + _TOGETHER, len(which))):
+            nodes[i], going[count] = roots[np.uint8(rows[which[i], o.KIND])], i
+            count += nodes[i] >= 0
+        while count:
+            left = np.uint64(0)
+            for i in going[:count]:
+                node = np.uint32(nodes[i])
+                trait = rows[np.uint64(which[i]), np.uint32(o.TRAITS + branches[node, 0])]
+                below = branches[node, np.uint8(1 + (trait > thresholds[node]))]
+                nodes[i], going[left] = below, i
+                left += np.uint64(below >= 0)
+            count = np.int64(left)
+    return nodes
 
 
-@register_jitable(forceinline=True)
-def _shift(rows: np.ndarray, row: int, shifts: np.ndarray, fate: int) -> complex:
-    """An origin's part of the missing momentum, as px + i py."""
-    relative = complex(shifts[fate, 0], shifts[fate, 1] * rows[row, o.TURN_PHI])
-    return relative * complex(rows[row, o.COS], rows[row, o.SIN]) * rows[row, o.PT]
+@kernel
+def _shifts(rows: np.ndarray, which: np.ndarray, chosen: np.ndarray, fates: Fates) -> np.ndarray:
+    """Some rows' parts of the missing momentum, as px + i py."""
+    stored, shifts = fates.shifts, np.empty(len(which), np.complex128)
+    for i, row in enumerate(which):
+        relative = complex(stored[chosen[i], 0], stored[chosen[i], 1] * rows[row, o.TURN_PHI])
+        shifts[i] = relative * complex(rows[row, o.COS], rows[row, o.SIN]) * rows[row, o.PT]
+    return shifts
+
+
+@kernel
+def _made(
+    rows: np.ndarray, which: np.ndarray, first: np.ndarray, ends: np.ndarray, objects: np.ndarray
+) -> np.ndarray:
+    """An array (objects, 5). Each row has the stored objects from its `first`, up to its end."""
+    # Each row marks where it ends. Counting the marks finds the owners without a branch.
+    owners = np.zeros(ends[-1] + 1 if len(ends) else 1, np.int64)
+    for end in ends:
+        owners[end] += 1
+    made, i = np.empty((len(owners) - 1, 5), np.float32), 0
+    for k in range(len(made)):
+        i += owners[k]
+        row, stored = which[i], first[i] + k - (ends[i - 1] if i else 0)
+        anchor = row + int(objects[stored, f.ANCHOR]) * (rows[row, o.KIND] == o.PAIR)
+        phi = rows[anchor, o.PHI] + rows[row, o.TURN_PHI] * objects[stored, f.D_PHI]
+        code = objects[stored, f.CODE]
+        made[k, PT] = rows[anchor, o.PT] * objects[stored, f.SHARE]
+        made[k, ETA] = rows[anchor, o.ETA] + rows[row, o.TURN_ETA] * objects[stored, f.D_ETA]
+        made[k, PHI] = phi - 2 * np.pi * np.rint(phi / (2 * np.pi))
+        made[k, MASS] = mass_unit(rows, anchor) * objects[stored, f.RELATIVE_MASS]
+        made[k, CODE] = code * (1 - 2 * ((abs(code) > 1) & (rows[row, o.PDG] < 0)))
+    return made
 
 
 @register_jitable(forceinline=True)
@@ -83,78 +118,92 @@ def _insert(table: np.ndarray, start: int, place: int, values: tuple) -> None:
 @register_jitable
 def _merge(jets: np.ndarray, start: int, place: int, values: tuple) -> None:
     """Add a jet to the one at `place`."""
-    pt, eta, phi, mass, tag = jets[:, place].astype(np.float64)
     p = kinematics.add(
-        kinematics.from_pt_eta_phi(pt, eta, phi, mass),
+        kinematics.from_pt_eta_phi(
+            jets[PT, place], jets[ETA, place], jets[PHI, place], jets[MASS, place]
+        ),
         kinematics.from_pt_eta_phi(values[PT], values[ETA], values[PHI], values[MASS]),
     )
-    whole = kinematics.pt(p), kinematics.eta(p), kinematics.phi(p), kinematics.mass(p)
-    _insert(jets, start, place, (*whole, max(tag, values[CODE])))
+    pt, eta, phi, mass = kinematics.pt(p), kinematics.eta(p), kinematics.phi(p), kinematics.mass(p)
+    tag = max(jets[CODE, place], values[CODE])
+    _insert(jets, start, place, (pt, eta, phi, np.float32(mass), tag))
 
 
 @kernel
-def _enact(
-    origins: Origins, chosen: np.ndarray, most: int, fates: Fates
+def _collected(
+    origins: Origins,
+    made: np.ndarray,
+    px: np.ndarray,
+    py: np.ndarray,
+    ends: np.ndarray,
+    shifts: np.ndarray,
+    limits: Limits,
 ) -> tuple[Objects, Objects, np.ndarray]:
-    offsets, rows, missing = origins.offsets, origins.rows, origins.invisible.copy()
-    starts, objects, shifts, limits = fates.starts, fates.objects, fates.shifts, fates.limits
-    branches, thresholds = fates.branches, fates.thresholds
-    leptons, jets = np.empty((5, most), np.float32), np.empty((5, most), np.float32)
-    counts = np.empty((2, len(missing)), np.int64)
-    lepton = jet = 0
-    for event in range(len(missing)):
+    """The leptons and jets that are seen, and each event's sum of shifts. It aims the rests."""
+    offsets, rows, _ = origins
+    leptons, jets = np.empty((5, len(made)), np.float32), np.empty((5, len(made)), np.float32)
+    counts, totals = (
+        np.empty((2, len(offsets) - 1), np.int64),
+        np.empty(len(offsets) - 1, np.complex128),
+    )
+    lepton = jet = i = 0
+    for event in range(len(totals)):
         first_lepton, first_jet, rest = lepton, jet, offsets[event + 1] - 1
         shift, error, lost = 0j, 0j, 0
         for row in range(offsets[event], rest):
             if rows[row, o.KIND] == o.MEMBER:
                 continue
-            fate, turn_eta, turn_phi = chosen[row], rows[row, o.TURN_ETA], rows[row, o.TURN_PHI]
-            shift += _shift(rows, row, shifts, fate)
+            shift += shifts[i]
             error -= complex(rows[row, o.COS], rows[row, o.SIN]) * rows[row, o.PT]
-            earlier = lepton
-            several = jet > first_jet
-            for i in range(starts[fate], starts[fate + 1]):
-                anchor = row + int(objects[i, f.ANCHOR]) * (rows[row, o.KIND] == o.PAIR)
-                pt = 1.0 * rows[anchor, o.PT] * objects[i, f.SHARE]
-                eta = 1.0 * rows[anchor, o.ETA] + turn_eta * objects[i, f.D_ETA]
-                phi = 1.0 * rows[anchor, o.PHI] + turn_phi * objects[i, f.D_PHI]
-                phi -= 2 * np.pi * ((phi > np.pi) - (phi < -np.pi))
-                mass, code = (
-                    1.0 * mass_unit(rows, anchor) * objects[i, f.RELATIVE_MASS],
-                    objects[i, f.CODE],
-                )
-                transverse = pt * complex(np.cos(np.float32(phi)), np.sin(np.float32(phi)))
-                if abs(code) > 1:
+            earlier_lepton, earlier_jet = lepton, jet
+            for k in range(ends[i - 1] if i else 0, ends[i]):
+                pt, eta, phi = made[k, PT], made[k, ETA], made[k, PHI]
+                values = pt, eta, phi, made[k, MASS], made[k, CODE]
+                if abs(made[k, CODE]) > 1:
                     if pt > limits.lepton_pt and abs(eta) < limits.lepton_eta:
-                        pdg = 1.0 * code * np.sign(rows[row, o.PDG])
-                        _insert(leptons, first_lepton, lepton, (pt, eta, phi, mass, pdg))
-                        lepton, error = lepton + 1, error + transverse
+                        _insert(leptons, first_lepton, lepton, values)
+                        lepton, error = lepton + 1, error + complex(px[k], py[k])
                 elif pt > limits.jet_pt and abs(eta) < limits.jet_eta:
-                    error += transverse
+                    error += complex(px[k], py[k])
                     # Jets of different origins merge where they overlap.
-                    for j in range(first_jet, jet if several else first_jet):
+                    for j in range(first_jet, jet if earlier_jet > first_jet else first_jet):
                         apart = distance_squared(eta, phi, jets[ETA, j], jets[PHI, j])
                         if apart < limits.jet_radius**2:
-                            _merge(jets, first_jet, j, (pt, eta, phi, mass, 1.0 * code))
+                            _merge(jets, first_jet, j, values)
                             break
                     else:
-                        _insert(jets, first_jet, jet, (pt, eta, phi, mass, 1.0 * code))
+                        _insert(jets, first_jet, jet, values)
                         jet += 1
-            lost += rows[row, o.KIND] <= o.TAU and lepton == earlier
+            lost += (rows[row, o.KIND] <= o.TAU) & (lepton == earlier_lepton)
+            i += 1
         o.aim_rest(rows, rest, (error + shift).real, (error + shift).imag, lost, jet - first_jet)
-        fate = chosen[rest] + _cell(rows, rest, fates.roots[o.REST], branches, thresholds)
-        shift += _shift(rows, rest, shifts, fate)
-        missing[event, 0] += shift.real
-        missing[event, 1] += shift.imag
         counts[0, event], counts[1, event] = lepton - first_lepton, jet - first_jet
-    return Objects(counts[0], leptons[:, :lepton]), Objects(counts[1], jets[:, :jet]), missing
+        totals[event] = shift
+    return Objects(counts[0], leptons[:, :lepton]), Objects(counts[1], jets[:, :jet]), totals
 
 
 def respond(
     origins: Origins, keys: np.ndarray, fates: Fates
 ) -> tuple[Objects, Objects, np.ndarray]:
-    """Each event's leptons and jets in falling pT, and its missing px and py.
+    """Each event's leptons and jets in falling pT, and its missing px + i py.
 
     `keys` holds random bits for each event.
     """
-    return _enact(origins, *_choose(origins, keys, fates), fates)
+    offsets, rows, invisible = origins
+    places = _places(offsets, keys)
+
+    def fates_of(which: np.ndarray) -> np.ndarray:
+        return ~_cells(rows, which, fates) * FATES_IN_CELL + places[which]
+
+    which, rests = np.flatnonzero(rows[:, o.KIND] < o.REST), offsets[1:] - 1
+    chosen = fates_of(which)
+    first = fates.starts[chosen]
+    ends = np.cumsum(fates.starts[chosen + 1] - first)
+    made, shifts = (
+        _made(rows, which, first, ends, fates.objects),
+        _shifts(rows, which, chosen, fates),
+    )
+    pt, phi = made[:, PT].copy(), made[:, PHI].copy()
+    px, py = pt * np.cos(phi), pt * np.sin(phi)
+    leptons, jets, missing = _collected(origins, made, px, py, ends, shifts, fates.limits)
+    return leptons, jets, invisible + missing + _shifts(rows, rests, fates_of(rests), fates)

@@ -4,6 +4,7 @@ An origin is a charged lepton, a quark or gluon with all that it radiates, or a 
 a boson. One more stands for the rest of the event. Stored responses rely on these definitions.
 """
 
+from collections.abc import Iterator
 from typing import Any, NamedTuple
 
 import awkward as ak
@@ -11,7 +12,6 @@ import numpy as np
 from numba.extending import register_jitable
 
 from polvbs.core.compiled import kernel
-from polvbs.core.errors import InputError
 from polvbs.events import kinematics
 from polvbs.events.table import Events
 
@@ -62,7 +62,7 @@ class Origins(NamedTuple):
     rows: np.ndarray
     """Shape (origins, `WIDTH`)."""
     invisible: np.ndarray
-    """The px and py of each event's neutrinos."""
+    """px + i py of each event's neutrinos."""
 
 
 def flat_particles(events: Events) -> Particles:
@@ -114,8 +114,8 @@ def visible(p: Particles, usual_side: float) -> Origins:
     `usual_side` times the sign of its own pz.
     """
     count = len(p.offsets) - 1
-    offsets, invisible = np.zeros(count + 1, np.int64), np.zeros((count, 2))
-    rows = np.empty((np.count_nonzero(p.status == 1), _MOTHER + 1), np.float32)
+    offsets, invisible = np.zeros(count + 1, np.int64), np.zeros(count, np.complex128)
+    rows = np.empty((p.offsets[-1] - p.offsets[0], _MOTHER + 1), np.float32)
     pdg, status, px, py, pz, colour, anti = (
         p.pdg,
         p.status,
@@ -133,8 +133,7 @@ def visible(p: Particles, usual_side: float) -> Origins:
             if status[i] != 1 or (px[i] == 0 and py[i] == 0):
                 continue
             if kind == 12 or kind == 14 or kind == 16:
-                invisible[event, 0] += px[i]
-                invisible[event, 1] += py[i]
+                invisible[event] += complex(px[i], py[i])
             elif kind == 11 or kind == 13 or kind == 15 or is_parton(kind):
                 row = end
                 while row > start and rows[row - 1, PT] ** 2 < px[i] ** 2 + py[i] ** 2:
@@ -285,12 +284,12 @@ def aim_rest(rows: np.ndarray, row: Any, px: Any, py: Any, lost: Any, jets: Any)
     rows[row, TRAITS], rows[row, TRAITS + 4], rows[row, TRAITS + 5] = size, lost, jets
 
 
-def origins_of(events: Events) -> Origins:
-    """The origins of events that have the hard process."""
-    if "particles" not in events:
-        raise InputError("The events have no hard process (the generator's particles).")
+def origins_in_blocks(events: Events, size: int) -> Iterator[Origins]:
+    """The origins of events that have the hard process, for `size` events at a time."""
     particles = flat_particles(events)
     # Gluon exchange ties each quark to the other beam; a colourless exchange, to its own.
     usual_side = -1.0 if events.sample.order == "qcd" else 1.0
     scales = np.array(events.column("scale") if "scale" in events else np.zeros(len(events)), float)
-    return _grouped(particles, visible(particles, usual_side), scales)
+    for start in range(0, len(events), size):
+        block = particles._replace(offsets=particles.offsets[start : start + size + 1])
+        yield _grouped(block, visible(block, usual_side), scales[start : start + size])

@@ -1,5 +1,6 @@
 """Reconstructed objects for a table of events that has only the hard process."""
 
+from collections.abc import Sequence
 from pathlib import Path
 
 import awkward as ak
@@ -16,6 +17,8 @@ from polvbs.events.table import Events, concatenate
 from polvbs.io.assembly import RECONSTRUCTED, lists, records
 
 _BOTTOM = 5
+_BLOCK = 16_384
+"""Events at a time, which keeps the work within the processor's cache."""
 
 
 def is_reconstructed(events: Events) -> bool:
@@ -32,7 +35,7 @@ def _with_objects(events: Events, leptons: Objects, jets: Objects, missing: np.n
             records(columns | {last: objects.table[fast.CODE].astype(kind)}), objects.counts
         )
 
-    px, py = missing.T.astype(np.float32, order="C")
+    px, py = missing.real.astype(np.float32), missing.imag.astype(np.float32)
     return events.with_columns(
         leptons=collection(leptons, "pdg", np.int32),
         jets=collection(jets, "btag", bool),
@@ -53,10 +56,19 @@ def _as_generated(events: Events) -> Events:
     return _with_objects(events, chosen(rows[:, o.KIND] < o.TAU), jets, invisible)
 
 
+def _joined(pieces: Sequence[Objects]) -> Objects:
+    return Objects(*(np.concatenate(arrays, axis=-1) for arrays in zip(*pieces, strict=True)))
+
+
 def with_fates(events: Events, fates: Fates, seed: int) -> Events:
     """The events through a fast response, in place of any objects that they have."""
     keys = (uniform_of(events.column("number"), seed, "response") * 2.0**63).astype(np.uint64)
-    return _with_objects(events, *fast.respond(o.origins_of(events), keys, fates))
+    blocks = [
+        fast.respond(origins, keys[index * _BLOCK :][:_BLOCK], fates)
+        for index, origins in enumerate(o.origins_in_blocks(events, _BLOCK))
+    ]
+    leptons, jets, missing = zip(*blocks, strict=True)
+    return _with_objects(events, _joined(leptons), _joined(jets), np.concatenate(missing))
 
 
 def fates_of(detector: Detector) -> Fates:
