@@ -1,4 +1,4 @@
-"""The commands `run`, `init`, `train`, `predict` and `fit`."""
+"""The commands `run`, `init` and `fit`."""
 
 from pathlib import Path
 from typing import Annotated
@@ -32,7 +32,8 @@ def run(
 
     with shown_progress() as progress:
         results = run_study(settings, out, progress=progress)
-    text = f"{summary(results)}\nThe report is {out / 'report.html'}\n"
+    lines = results.summary() if settings.reconstruction else summary(results)
+    text = f"{lines}\nThe report is {out / 'report.html'}\n"
     typer.echo(results.to_json() if as_json else text, nl=False)
 
 
@@ -49,65 +50,33 @@ def init(
 
 
 @commands.command()
-def train(
-    files: Annotated[
-        list[Path] | None,
-        typer.Argument(
-            help="Files of events, each one sample, in place of the study's; or a study file."
-        ),
-    ] = None,
-    study: StudyOption = None,
-    preset: Preset = None,
-    out: Annotated[Path, typer.Option(help="The folder for the tagger.")] = Path("tagger"),
-) -> None:
-    """Train the tagger alone."""
-    from polvbs.io.settings import Source
-    from polvbs.study.loading import load_study
-
-    studies = [path for path in files or () if path.suffix.lower() == ".toml"] + (
-        [study] if study else []
-    )
-    if len(studies) > 1:
-        raise InputError(f"Give one study file, not both {studies[0]} and {studies[1]}.")
-    settings = load_study(studies[0] if studies else None, preset)
-    if events := [path for path in files or () if path not in studies]:
-        samples = tuple(Source(files=(str(path),)) for path in events)
-        settings = settings.model_copy(update={"samples": samples}).in_folder(Path())
-    from polvbs.study.pipeline import train_tagger
-
-    with shown_progress() as progress:
-        train_tagger(settings, out, progress=progress)
-    typer.echo(f"Wrote the tagger {out}, for the {settings.frame} frame.")
-
-
-@commands.command()
-def predict(
-    model: Annotated[Path, typer.Argument(help="A tagger's folder.")],
-    file: Annotated[Path, typer.Argument(help="A file of events, or a study file (.toml).")],
-    out: Annotated[Path, typer.Option(help="The file to write: .parquet, .root or .csv.")],
-    sample: Annotated[str | None, typer.Option(help="Which of a study's samples.")] = None,
-) -> None:
-    """Score the events that pass a tagger's selection."""
-    from polvbs.study.prediction import predict_file
-
-    with shown_progress() as progress:
-        read, written = predict_file(model, file, out, sample=sample, progress=progress)
-    typer.echo(f"Wrote {out}: {written:,} of {read:,} events pass the tagger's selection.")
-
-
-@commands.command()
 def fit(
-    files: Annotated[list[Path], typer.Argument(help="Parquet files from `polvbs predict`.")],
+    files: Annotated[
+        list[Path],
+        typer.Argument(
+            help="Files from `polvbs predict`; or templates: ROOT histograms or HistFactory JSON."
+        ),
+    ],
     study: StudyOption = None,
     preset: Preset = None,
     out: Annotated[Path | None, typer.Option(help="A .json file for the results.")] = None,
+    report: Annotated[
+        Path | None, typer.Option(help="A folder for a report, the workspace and the datacard.")
+    ] = None,
     as_json: AsJson = False,
 ) -> None:
-    """Fit scored events for the expected LL fraction and significance."""
+    """Fit scored events, or templates from elsewhere."""
     from polvbs.report.wording import summary
-    from polvbs.study.fitting import fit_scores
+    from polvbs.study.fitting import fit_scores, fit_templates, holds_templates
     from polvbs.study.loading import load_study
 
-    with shown_progress() as progress:
-        results = fit_scores(files, load_study(study, preset), out, progress=progress)
+    settings, templates = load_study(study, preset), [holds_templates(path) for path in files]
+    if all(templates):
+        results = fit_templates(files, settings, out, report=report)
+    elif any(templates):
+        one, other = (files[templates.index(kind)] for kind in (True, False))
+        raise InputError(f"{one} holds templates and {other} does not; give files of one kind.")
+    else:
+        with shown_progress() as progress:
+            results = fit_scores(files, settings, out, report=report, progress=progress)
     typer.echo(results.to_json() if as_json else summary(results) + "\n", nl=False)

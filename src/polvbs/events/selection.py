@@ -1,16 +1,20 @@
 """The selection of two same-sign leptons and two tagging jets among reconstructed objects."""
 
+from collections.abc import Sequence
 from dataclasses import dataclass
+from typing import Literal
 
 import awkward as ak
 import numpy as np
 from pydantic import Field
 
+from polvbs.core.errors import InputError
 from polvbs.core.settings import Settings
-from polvbs.events.observables import Candidates, delta_eta_jj, mjj
+from polvbs.events.observables import Candidates, delta_eta_jj, mjj, mll
 from polvbs.events.table import Events
 
 B_VETO_PT, B_VETO_ETA = 20.0, 2.5
+_FLAVOUR_SUMS = {"e e": 22, "e mu": 24, "mu mu": 26}
 
 
 class Selection(Settings):
@@ -32,6 +36,16 @@ class Selection(Settings):
     """Least |Δη| between the tagging jets."""
     mjj: float = Field(default=850, ge=0)
     """Least mass of the tagging jets."""
+    mll: float = Field(default=0, ge=0)
+    """Least mass of the two leptons."""
+    charge: Literal["both", "plus", "minus"] = "both"
+    """The charge of the two leptons."""
+    flavours: Literal["all", "e e", "e mu", "mu mu"] = "all"
+    """The flavours of the two leptons, in either order."""
+    third_lepton: bool = False
+    """Whether to require one more lepton, of the other charge, as for a WZ control region."""
+    b_jet: bool = False
+    """Whether to require a b-tagged jet in place of the veto, as for a control region."""
 
 
 @dataclass(frozen=True)
@@ -57,45 +71,87 @@ def _count(objects: ak.Array, mask: np.ndarray) -> np.ndarray:
 
 
 def _leading_two(
-    objects: ak.Array, least_pt: float, greatest_eta: float, fields: tuple[str, ...]
+    objects: ak.Array, accepted: np.ndarray, fields: tuple[str, ...]
 ) -> tuple[np.ndarray, np.ndarray]:
-    """How many objects each event has in acceptance, and (field, 2, events) of its first two.
+    """How many accepted objects each event has, and (field, 2, events) of its first two.
 
     The values mean nothing in an event with fewer than two.
     """
-    accepted = _accepted(objects, least_pt, greatest_eta)
     count = _count(objects, accepted)
     first = np.cumsum(count) - count
     flat = [ak.to_numpy(ak.flatten(objects[name]))[accepted] for name in fields]
     return count, np.pad(np.array(flat, float), [(0, 0), (0, 2)])[:, [first, first + 1]]
 
 
-def select(events: Events, selection: Selection) -> Selected:
-    """Apply `selection` to events that have `leptons`, `jets` and `met`."""
-    s, fields = selection, ("pt", "eta", "phi", "mass")
-    lepton_count, leptons = _leading_two(
-        events["leptons"], s.lepton_pt, s.lepton_eta, (*fields, "pdg")
+def _same_sign_pair(leptons: ak.Array, accepted: np.ndarray) -> np.ndarray:
+    """Of the accepted leptons, the two of one charge in each event that has exactly one more."""
+    negative = ak.to_numpy(ak.flatten(leptons["pdg"])) > 0
+    minus, plus = (
+        np.repeat(_count(leptons, accepted & side), ak.to_numpy(ak.num(leptons)))
+        for side in (negative, ~negative)
     )
-    jet_count, jets = _leading_two(events["jets"], s.jet_pt, s.jet_eta, fields)
+    return accepted & (minus + plus == 3) & (np.where(negative, minus, plus) == 2)
+
+
+def _extra(events: Events, name: str, passed: np.ndarray) -> np.ndarray:
+    if name not in events or not isinstance(events[name].type.content, ak.types.NumpyType):
+        raise InputError(
+            f"The events have no column '{name}' of one number an event. Add it to `columns` of "
+            "each sample."
+        )
+    values = events.column(name)[passed]
+    if not (finite := np.isfinite(values)).all():
+        row = np.flatnonzero(passed)[finite.argmin()]
+        raise InputError(
+            f"Event {events['event'][row]} of {events['file'][row]} has "
+            f"{values[finite.argmin()]} for {name}."
+        )
+    return values
+
+
+def select(events: Events, selection: Selection, columns: Sequence[str] = ()) -> Selected:
+    """Apply `selection` to events that have `leptons`, `jets` and `met`.
+
+    The candidates take the named `columns` along.
+    """
+    s, fields = selection, ("pt", "eta", "phi", "mass")
+    accepted = _accepted(events["leptons"], s.lepton_pt, s.lepton_eta)
+    if s.third_lepton:
+        accepted = _same_sign_pair(events["leptons"], accepted)
+    lepton_count, leptons = _leading_two(events["leptons"], accepted, (*fields, "pdg"))
+    accepted = _accepted(events["jets"], s.jet_pt, s.jet_eta)
+    jet_count, jets = _leading_two(events["jets"], accepted, fields)
     met = np.zeros((4, 1, len(events)))
     met[[0, 2], 0] = [ak.to_numpy(events["met"][name]) for name in ("pt", "phi")]
     pt, eta, phi, mass = np.concatenate([leptons[:4], jets, met], axis=1)
     charges = -np.sign(leptons[4])
     candidates = Candidates(pt.T, eta.T, phi.T, mass.T, charges[0])
 
+    several = "Three" if s.third_lepton else "Two"
     cuts = {
         "All events": np.ones(len(events), bool),
-        f"Two leptons, pT > {s.lepton_pt:g} GeV, |η| < {s.lepton_eta:g}": lepton_count == 2,
+        f"{several} leptons, pT > {s.lepton_pt:g} GeV, |η| < {s.lepton_eta:g}": lepton_count == 2,
         "Same charge": charges[0] == charges[1],
-        f"Two jets, pT > {s.jet_pt:g} GeV, |η| < {s.jet_eta:g}": jet_count >= 2,
     }
-    if s.b_veto:
+    if s.charge != "both":
+        cuts[f"Charge {s.charge}"] = (charges[0] > 0) == (s.charge == "plus")
+    if s.flavours != "all":
+        cuts[f"Flavours {s.flavours}"] = abs(leptons[4]).sum(axis=0) == _FLAVOUR_SUMS[s.flavours]
+    if s.mll:
+        cuts[f"mll > {s.mll:g} GeV"] = mll(candidates) > s.mll
+    cuts[f"Two jets, pT > {s.jet_pt:g} GeV, |η| < {s.jet_eta:g}"] = jet_count >= 2
+    if s.b_veto or s.b_jet:
         tagged = ak.to_numpy(ak.flatten(events["jets"]["btag"])) != 0
         central = _accepted(events["jets"], B_VETO_PT, B_VETO_ETA)
-        cuts["No b-tagged jet"] = _count(events["jets"], tagged & central) == 0
+        found = _count(events["jets"], tagged & central) > 0
+        cuts["A b-tagged jet" if s.b_jet else "No b-tagged jet"] = found == s.b_jet
     if s.missing_pt:
         cuts[f"Missing pT > {s.missing_pt:g} GeV"] = pt[4] > s.missing_pt
     cuts[f"|Δηjj| > {s.delta_eta_jj:g}"] = delta_eta_jj(candidates) > s.delta_eta_jj
     cuts[f"mjj > {s.mjj:g} GeV"] = mjj(candidates) > s.mjj
     masks = np.logical_and.accumulate(list(cuts.values()))
-    return Selected(dict(zip(cuts, masks, strict=True)), masks[-1], candidates.take(masks[-1]))
+    passed = masks[-1]
+    extra = {name: _extra(events, name, passed) for name in columns}
+    return Selected(
+        dict(zip(cuts, masks, strict=True)), passed, candidates.take(passed)._replace(extra=extra)
+    )

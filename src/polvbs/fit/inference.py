@@ -1,30 +1,23 @@
-"""From templates to the expected significance, strength and fraction of LL."""
+"""From one method's templates to the expected significance, strength and fraction of LL."""
 
-from collections.abc import Callable
-from functools import cache
+from collections.abc import Sequence
+from dataclasses import replace
+from functools import cached_property
 
 import numpy as np
-from scipy.optimize import brentq
+from pydantic import Field
 
-from polvbs.core.errors import InputError
 from polvbs.core.settings import Settings
-from polvbs.fit.likelihood import Likelihood, Minimum, Tie
-from polvbs.fit.settings import Fit
-from polvbs.fit.templates import POLARISED, Templates
+from polvbs.fit.likelihood import Likelihood, Minimum
+from polvbs.fit.model import Model, Strengths, check_templates
+from polvbs.fit.profile import Interval, Profile, crossing
+from polvbs.fit.templates import POLARISED, Templates, totals
 
 FEWEST_EXPECTED = 3.0
 """Events that a bin must expect without LL, for the asymptotic formulae to hold."""
 _NOTABLE_NOISE = 0.2
 _LUMINOSITY_FACTORS = (0.02, 0.05, 0.1, 0.2, 0.35, 0.5, 0.75, 1.0, 1.5, 2.0)
-_GREATEST_STRENGTH, _GREATEST_FRACTION = 100.0, 0.999
-
-
-class Interval(Settings):
-    """A value with its 68% profile-likelihood interval. `upper` is `None` if it has no end."""
-
-    value: float
-    lower: float
-    upper: float | None
+_MOST_LUMINOSITY = 100.0
 
 
 class Quality(Settings):
@@ -34,12 +27,12 @@ class Quality(Settings):
     accurate_covariance: bool
     """Of the free fit. If not, the templates can hardly be told apart."""
     at_limit: tuple[str, ...]
-    """The parameters that end at a limit in the fit without LL."""
+    """The parameters that end at a limit in the fit without the signal."""
     warnings: tuple[str, ...]
     """All that is amiss, in words."""
 
 
-class Measurement(Settings):
+class Sensitivity(Settings):
     """What the expected data say about LL."""
 
     significance: float
@@ -50,139 +43,166 @@ class Measurement(Settings):
     strength: Interval
     """LL over its prediction."""
     quality: Quality
+
+
+class Measurement(Sensitivity):
+    """A method's sensitivity, with the templates of all channels one after another."""
+
     luminosities: tuple[float, ...]
     significances: tuple[float, ...]
     """At each of `luminosities`, with the same bins and simulated events."""
-    boundaries: tuple[float, ...]
+    luminosity_needed: dict[int, float | None] = Field(default={})
+    """For 3σ and 5σ, in 1/fb; `None` if a hundred times the luminosity is too little."""
+    channels: dict[str, tuple[str, ...]] = Field(default={})
+    """Each channel's bins in words."""
+    boundaries: tuple[float, ...] | None = None
+    """Between the bins, if there is one channel with one variable."""
     templates: dict[str, tuple[float, ...]]
-    """Each part's expected events in each bin."""
+    """Each process's expected events in each bin."""
     simulation_error: tuple[float, ...]
     """Of each bin's total."""
     fit_without_ll: tuple[float, ...]
     """Each bin's total in the best fit that has no LL."""
 
 
-def check_yield(part: str, total: float) -> None:
-    """Refuse a polarisation that has nothing to fit."""
-    if total <= 0:
-        raise InputError(f"The selected {part} yield is {total:.3g}; the fit needs it positive.")
+def blind(channels: Sequence[Templates]) -> list[Templates]:
+    """Without recorded data."""
+    return [replace(channel, observed=None) for channel in channels]
 
 
-def _check(templates: Templates) -> None:
-    for part, total in zip(POLARISED, templates.yields.sum(axis=1), strict=False):
-        check_yield(part, total)
-    edges = [-np.inf, *templates.boundaries, np.inf]
-    without_ll = templates.yields[1:].sum(axis=0)
-    for index, least in enumerate(np.minimum(without_ll, without_ll + templates.yields[0])):
-        if least <= 0:
-            raise InputError(
-                f"The bin from {edges[index]:g} to {edges[index + 1]:g} expects {least:.3g} events "
-                "with or without LL, and the fit needs more than 0. Remove one of its boundaries."
-            )
+class Discovery:
+    """The test of the expected data for LL, and what finite simulation does to it."""
+
+    def __init__(self, channels: Sequence[Templates], model: Model) -> None:
+        check_templates(channels)
+        self.channels, self.model = channels, model
+        self.likelihood = Likelihood(model.applied(blind(channels)))
+        self.null = self.likelihood.minimise({"mu_LL": 0.0})
+
+    @property
+    def significance(self) -> float:
+        """√q₀."""
+        return float(np.sqrt(max(self.null.deviance, 0)))
+
+    @cached_property
+    def fitted(self) -> np.ndarray:
+        """Each bin's total in the fit without LL."""
+        return self.likelihood.expected(self.null.parameters).counts
+
+    @cached_property
+    def _factors(self) -> np.ndarray:
+        prediction = self.likelihood.predict(self.null.parameters)
+        return prediction.factors * self.fitted / prediction.yields.sum(axis=0)
+
+    def _variance(self, factors: np.ndarray) -> np.ndarray:
+        """From finite simulation, of the sum of the templates times `factors` (processes, bins)."""
+        ends = np.cumsum([len(channel.total()) for channel in self.channels])[:-1]
+        pairs = zip(self.channels, np.split(factors, ends, axis=1), strict=True)
+        names = self.likelihood.processes
+        return np.concatenate([c.variance(dict(zip(names, f, strict=True))) for c, f in pairs])
+
+    def error(self) -> float:
+        """By the delta method. At a minimum, q₀ feels a template only through data and model."""
+        ratio = self.likelihood.data.counts / self.fitted
+        variance = self._variance(2 * np.log(ratio) + 2 * (1 - ratio) * self._factors).sum()
+        return float(np.sqrt(variance) / (2 * self.significance)) if self.significance else 0.0
+
+    def noise_share(self) -> float:
+        """The share of q₀ that the templates' own fluctuations would give."""
+        simulated = np.concatenate([channel.variance() for channel in self.likelihood.channels])
+        noise = self._variance(1 - self._factors) / (self.likelihood.data.counts + simulated)
+        absorbed = np.sum(~self.likelihood.constrained) - 1
+        return float(noise.mean() * max(len(noise) - absorbed, 0) / max(self.null.deviance, 1e-9))
 
 
-def _without_ll(likelihood: Likelihood) -> Minimum:
-    return likelihood.minimise(lambda _: 0.0)
-
-
-def _significance_error(likelihood: Likelihood, null: Minimum) -> float:
-    """By the delta method. At a minimum, q = Z² feels a template only through data and model."""
-    ratio = likelihood.data / likelihood.expected(null.parameters)
-    slope = 2 * np.log(ratio) + 2 * (1 - ratio) * likelihood.scale_factors(null.parameters)
-    variance = np.einsum("ib,ijb,jb", slope, likelihood.templates.covariance, slope)
-    return float(np.sqrt(max(variance, 0) / (4 * null.excess))) if null.excess else 0.0
-
-
-def _noise_share(likelihood: Likelihood, null: Minimum) -> float:
-    templates, settings = likelihood.templates, likelihood.settings
-    unexplained = 1 - likelihood.scale_factors(null.parameters)
-    noise = np.einsum("ib,ijb,jb->b", unexplained, templates.covariance, unexplained)
-    variance = likelihood.data + settings.simulation_uncertainty * templates.error**2
-    absorbed = 2 if settings.lt_tt_uncertainty == "free" else 0
-    spurious = np.mean(noise / variance) * max(len(noise) - absorbed, 0)
-    return float(spurious / max(null.excess, 1e-9))
-
-
-def noise_share(templates: Templates, settings: Fit) -> float:
-    """The share of the squared significance that the templates' own fluctuations would give."""
-    _check(templates)
-    likelihood = Likelihood(templates, settings)
-    return _noise_share(likelihood, _without_ll(likelihood))
-
-
-def _interval(excess: Callable[[float], float], value: float, greatest: float) -> Interval:
-    """Where `excess`, which is 0 at `value`, reaches 1 between 0 and `greatest`."""
-
-    @cache
-    def beyond(point: float) -> float:
-        return np.sqrt(excess(point)) - 1 if point != value else -1
-
-    def crossing(low: float, high: float) -> float:
-        return brentq(beyond, low, high, xtol=2e-4 * value)
-
-    lower = crossing(0, value) if beyond(0) > 0 else 0.0
-    inner, reach = value, 1.5 * (value - lower)
-    while beyond(outer := min(value + reach, greatest)) < 0:
-        if outer == greatest:
-            return Interval(value=value, lower=lower, upper=None)
-        inner, reach = outer, 3 * reach
-    return Interval(value=value, lower=lower, upper=crossing(inner, outer))
-
-
-def _quality(
-    likelihood: Likelihood, free: Minimum, null: Minimum, fits: list[Minimum], fraction: Interval
-) -> Quality:
-    converged = all(fit.converged for fit in (free, null, *fits))
+def quality(profile: Profile, null: Minimum, name: str, found: Sequence[Interval]) -> Quality:
+    """Of the fits for one strength, once all of them are done."""
+    without = np.concatenate([c.total(without="LL") for c in profile.likelihood.channels])
+    converged, at_limit = profile.converged and null.converged, profile.best.at_limit
     problems = {
         "A fit did not converge; do not rely on this result.": not converged,
         "The templates are too alike for an accurate covariance; use more bins or events, or "
-        "constrain LT and TT.": not free.accurate_covariance,
-        f"The fit without LL ends at a limit of {', '.join(null.at_limit)}, where the asymptotic "
-        "significance is only approximate.": null.at_limit,
-        "The interval reaches LL = 0.": fraction.lower == 0,
-        "The interval has no upper end.": fraction.upper is None,
+        "constrain LT and TT.": profile.covariance is None,
+        f"The best fit ends at a limit of {', '.join(at_limit)}, where a symmetric error means "
+        "little and the asymptotic formulae are only approximate.": at_limit,
+        f"The fit without {name} ends at a limit of {', '.join(null.at_limit)}, where the "
+        "asymptotic significance is only approximate.": null.at_limit,
+        f"The interval reaches {name} = 0.": any(each.lower == 0 for each in found),
+        "The interval has no upper end.": any(each.upper is None for each in found),
         f"A bin expects under {FEWEST_EXPECTED:g} events without LL, too few for the asymptotic "
-        "formulae.": likelihood.templates.yields[1:].sum(axis=0).min() < FEWEST_EXPECTED,
-        "The significance is unreliable: much of it may be fluctuations of the simulation. Use "
-        "more events or fewer bins.": _noise_share(likelihood, null) > _NOTABLE_NOISE,
+        "formulae.": without.min() < FEWEST_EXPECTED,
     }
     return Quality(
         converged=converged,
-        accurate_covariance=free.accurate_covariance,
+        accurate_covariance=profile.covariance is not None,
         at_limit=null.at_limit,
         warnings=tuple(text for text, present in problems.items() if present),
     )
 
 
-def measure(templates: Templates, settings: Fit) -> Measurement:
-    """Fit the expected data. `templates` are for `settings.luminosity`."""
-    _check(templates)
-    likelihood = Likelihood(templates, settings)
-    free, null = likelihood.minimise(), _without_ll(likelihood)
-    fits: list[Minimum] = []
+def polarised_totals(channels: Sequence[Templates]) -> dict[str, float]:
+    """The selected events of LL, LT and TT."""
+    return {part: total for part, total in totals(channels).items() if part in POLARISED}
 
-    def profile(tie: Tie) -> float:
-        fits.append(likelihood.minimise(tie))
-        return fits[-1].excess
 
-    totals = templates.yields[: len(POLARISED)].sum(axis=1)
-    strength = _interval(lambda mu: profile(lambda _: mu), 1.0, _GREATEST_STRENGTH)
-    fraction = _interval(
-        lambda f: profile(lambda rows: f / (1 - f) * likelihood.others(rows)),
-        totals[0] / totals.sum(),
-        _GREATEST_FRACTION,
-    )
-    scan = [_without_ll(Likelihood(templates.scaled(f), settings)) for f in _LUMINOSITY_FACTORS]
-    return Measurement(
-        significance=np.sqrt(null.excess),
-        significance_error=_significance_error(likelihood, null),
+def sensitivity(discovery: Discovery) -> Sensitivity:
+    """The significance and the intervals."""
+    profile = Profile(discovery.likelihood)
+    strength = profile.strength("mu_LL")
+    fraction = profile.fraction("mu_LL", polarised_totals(discovery.channels))
+    found = quality(profile, discovery.null, "LL", [strength, fraction])
+    if discovery.noise_share() > _NOTABLE_NOISE:
+        noise = (
+            "The significance is unreliable: much of it may be fluctuations of the simulation. Use "
+            "more events or fewer bins."
+        )
+        found = found.model_copy(update={"warnings": (*found.warnings, noise)})
+    return Sensitivity(
+        significance=discovery.significance,
+        significance_error=discovery.error(),
         fraction=fraction,
         strength=strength,
-        quality=_quality(likelihood, free, null, fits + scan, fraction),
-        luminosities=tuple(settings.luminosity * factor for factor in _LUMINOSITY_FACTORS),
-        significances=tuple(np.sqrt(fit.excess) for fit in scan),
-        boundaries=tuple(templates.boundaries),
-        templates=dict(zip(templates.parts, map(tuple, templates.yields), strict=True)),
-        simulation_error=tuple(templates.error),
-        fit_without_ll=tuple(likelihood.expected(null.parameters)),
+        quality=found,
+    )
+
+
+def significance_at(
+    factor: float, channels: Sequence[Templates], model: Model, strengths: Strengths, name: str
+) -> float:
+    """The expected significance of one strength at `factor` times the luminosity."""
+    likelihood = Likelihood(model.applied([c.scaled(factor) for c in channels], strengths))
+    return float(np.sqrt(max(likelihood.minimise({f"mu_{name}": 0.0}).deviance, 0)))
+
+
+def luminosity_needed(
+    channels: Sequence[Templates], model: Model, strengths: Strengths, name: str
+) -> dict[int, float | None]:
+    """For 3σ and 5σ, with the same bins, simulated events and relative uncertainties."""
+
+    def needed(goal: int) -> float | None:
+        def above(root: float) -> float:
+            return (root and significance_at(root**2, channels, model, strengths, name)) - goal
+
+        root = crossing(above, 0.0, 1.0, np.sqrt(_MOST_LUMINOSITY))
+        return root and model.settings.luminosity * root**2
+
+    return {goal: needed(goal) for goal in (3, 5)}
+
+
+def measure(channels: Sequence[Templates], model: Model) -> Measurement:
+    """Fit the expected data of templates that are for `model.settings.luminosity`."""
+    discovery, test = Discovery(channels, model), (channels, model, model.strengths, "LL")
+    likelihood = discovery.likelihood
+    nominal = likelihood.predict(likelihood.nominal).yields
+    return Measurement(
+        **dict(sensitivity(discovery)),
+        luminosities=tuple(model.settings.luminosity * factor for factor in _LUMINOSITY_FACTORS),
+        significances=tuple(significance_at(factor, *test) for factor in _LUMINOSITY_FACTORS),
+        luminosity_needed=luminosity_needed(*test),
+        channels={
+            c.name: c.labels or tuple(str(n + 1) for n in range(len(c.total()))) for c in channels
+        },
+        templates=dict(zip(likelihood.processes, map(tuple, nominal), strict=True)),
+        simulation_error=tuple(np.sqrt(np.concatenate([c.variance() for c in channels]))),
+        fit_without_ll=tuple(discovery.fitted),
     )

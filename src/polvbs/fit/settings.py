@@ -16,8 +16,15 @@ def _rising(edges: tuple[float, ...]) -> tuple[float, ...]:
     return edges
 
 
+def members(group: str) -> list[str]:
+    """The processes that a key such as "ew_wz + qcd_wz" names."""
+    return group.split(" + ")
+
+
 Share = Annotated[float, Field(ge=0, lt=1)]
+Rate = Annotated[float, Field(ge=0, le=1)] | Literal["free"]
 Boundaries = Annotated[tuple[float, ...], Field(max_length=MOST_BINS), AfterValidator(_rising)]
+Scope = Literal["shared", "experiment", "channel"]
 
 
 class FixedBins(Settings):
@@ -29,21 +36,44 @@ class FixedBins(Settings):
     """In the leading lepton's pT, in GeV."""
     delta_phi_jj: Boundaries | None = Field(default=None, examples=[[1.5, 2.4, 2.8]])
     """In |Δφ| between the tagging jets."""
+    r_pt: Boundaries | None = Field(default=None, examples=[[0.1, 0.3, 1]])
+    """In the product of the leptons' pT over that of the jets'."""
 
 
 class Fit(Settings):
-    """The template fit to the expected data. Uncertainties are relative: 0.02 is 2%."""
+    """The template fit. Uncertainties are relative: 0.02 is 2%."""
 
     luminosity: float = Field(default=3000, ge=1e-3, le=1e6)
     """Integrated luminosity in 1/fb."""
     luminosity_uncertainty: Share = 0
-    """On all templates together."""
+    """On all simulated templates together."""
     ll_uncertainty: Share = 0
     """On the LL template's rate."""
-    lt_tt_uncertainty: Share | Literal["free"] = "free"
-    """On the rate of LT and TT together, or "free" to fit each without a constraint."""
+    lt_tt_uncertainty: Share | Literal["free", "free_together"] = "free"
+    """On the rate of LT and TT together. "free" fits each without a constraint, and
+    "free_together" their sum."""
+    rate_uncertainties: dict[str, Rate] = Field(
+        default={}, examples=[{"nonprompt": 0.3, "ew_wz + qcd_wz": "free"}]
+    )
+    """On a background or the interference: a number, or "free". "a + b" moves both together."""
     simulation_uncertainty: bool = True
     """Whether each bin carries the uncertainty from the finite number of simulated events."""
+    detector_uncertainties: bool | None = Field(default=None, examples=[True])
+    """Whether to fit [detector.uncertainties]. By default, only in a study without samples."""
+    theory_uncertainties: bool | None = Field(default=None, examples=[True])
+    """Whether to fit the scale and PDF weights of events that polvbs generated. By default, only
+    in a study without samples."""
+    correlations: dict[str, Scope] = Field(default={}, examples=[{"luminosity": "shared"}])
+    """For an uncertainty by name: one parameter for all ("shared"), or one for each "experiment"
+    or "channel"."""
     bins: int = Field(default=20, ge=2, le=MOST_BINS)
-    """Most bins for each variable. There are fewer if the events cannot fill them."""
+    """Most bins for each variable or score. There are fewer if the events cannot fill them."""
+    scores: int = Field(default=3, ge=1, le=3)
+    """Most scores of the tagger to bin in: those of LL, of the backgrounds, and of LT."""
+    mjj_cuts: Boundaries = (850, 1200, 1500, 1800, 2000)
+    """Each method is also fitted above each of these that the selection leaves room for."""
+    pseudo_experiments: int = Field(default=0, ge=0, le=1_000_000)
+    """How many to fit with LL at each of 0, 1 and 2 times its prediction."""
+    unblind: bool = False
+    """Whether to fit the recorded data too."""
     boundaries: FixedBins = FixedBins()

@@ -1,74 +1,136 @@
-"""Templates: each part's expected events in bins of one variable."""
+"""Templates: each process's expected events in the bins of one channel."""
 
-from collections.abc import Mapping
+from collections.abc import Callable, Iterable, Mapping, Sequence
 from dataclasses import dataclass, field, replace
+from itertools import combinations_with_replacement
+from typing import TypeVar
 
 import numpy as np
 
 POLARISED = ("LL", "LT", "TT")
+SIGNAL = (*POLARISED, "interference", "nonresonant", "untreated")
+"""The parts of electroweak WW production. Any other process is a background."""
+DATA = "data"
+
+Key = TypeVar("Key")
+Linear = Callable[[np.ndarray], np.ndarray]
 
 
-@dataclass(frozen=True)
-class Weighted:
-    """A variable's value for each event, and each part's expected events from it."""
-
-    values: np.ndarray
-    weights: Mapping[str, np.ndarray]
+def summed(terms: Iterable[Mapping[Key, np.ndarray]]) -> dict[Key, np.ndarray]:
+    """The sum under each key that any of the terms has."""
+    total: dict[Key, np.ndarray] = {}
+    for term in terms:
+        for key, values in term.items():
+            total[key] = total[key] + values if key in total else values
+    return total
 
 
 @dataclass(frozen=True)
 class Templates:
-    """Expected events, in bins that `boundaries` divide. The first three parts are `POLARISED`."""
+    """One channel of a fit. The last axis of every array is that of the bins."""
 
-    parts: tuple[str, ...]
-    boundaries: np.ndarray
-    yields: np.ndarray
-    """(parts, bins)."""
-    covariance: np.ndarray
-    """(parts, parts, bins), from finite simulation. Parts that share events are correlated."""
-    variations: Mapping[str, np.ndarray] = field(default_factory=dict)
-    """For each systematic uncertainty, the yields (2, parts, bins) at +1σ and −1σ."""
+    yields: Mapping[str, np.ndarray]
+    """Expected events, by process."""
+    covariance: Mapping[tuple[str, str], np.ndarray] = field(default_factory=dict)
+    """From finite simulation, once for each process and each pair that shares events."""
+    shifts: Mapping[tuple[str, str], np.ndarray] = field(default_factory=dict)
+    """By uncertainty and process: the change (2, bins) of the yields at +1σ and −1σ."""
+    rates: Mapping[tuple[str, str], tuple[float, float]] = field(default_factory=dict)
+    """By uncertainty and process: the factor on the yields at +1σ and −1σ."""
+    free: Mapping[str, str] = field(default_factory=dict)
+    """For a process whose rate is free, the name of that parameter."""
+    coupling: np.ndarray | None = None
+    """The terms (2, bins) of the signal that are linear and quadratic in κV² − 1."""
+    observed: np.ndarray | None = None
+    name: str = "signal_region"
+    experiment: str = ""
+    labels: tuple[str, ...] = ()
+    """Each bin in words."""
 
-    @property
-    def error(self) -> np.ndarray:
-        """Of each bin's total, from finite simulation."""
-        return np.sqrt(self.covariance.sum(axis=(0, 1)).clip(0))
+    def total(self, without: str | None = None) -> np.ndarray:
+        """The expected events of all processes, or of all but one."""
+        return np.sum([y * (process != without) for process, y in self.yields.items()], axis=0)
 
-    def scaled(self, factor: float) -> "Templates":
-        """The same simulated events at `factor` times the luminosity."""
+    def variance(self, factors: Mapping[str, np.ndarray | float] | None = None) -> np.ndarray:
+        """Of each bin's total from finite simulation, with a factor on any of the processes."""
+        f = factors or {}
+        terms = (
+            (1 if one == other else 2) * f.get(one, 1) * f.get(other, 1) * values
+            for (one, other), values in self.covariance.items()
+        )
+        return np.maximum(sum(terms, 0 * self.total()), 0)
+
+    def errors(self) -> dict[str, np.ndarray]:
+        """Each process's share of the simulation's error, for formats that add them in quadrature.
+
+        That sum is too small for parts of the same events, so the shares are scaled to the total.
+        """
+        own = {p: self.covariance.get((p, p), 0 * y) for p, y in self.yields.items()}
+        apart = np.sum(list(own.values()), axis=0)
+        factor = np.divide(self.variance(), apart, out=np.zeros_like(apart), where=apart > 0)
+        return {process: np.sqrt(factor * variance) for process, variance in own.items()}
+
+    def rebinned(self, merge: Linear) -> "Templates":
+        """With new bins, each of which `merge` makes as a sum of old ones."""
         return replace(
             self,
-            yields=self.yields * factor,
-            covariance=self.covariance * factor**2,
-            variations={name: pair * factor for name, pair in self.variations.items()},
+            yields={key: merge(values) for key, values in self.yields.items()},
+            covariance={key: merge(values) for key, values in self.covariance.items()},
+            shifts={key: merge(values) for key, values in self.shifts.items()},
+            coupling=None if self.coupling is None else merge(self.coupling),
+            observed=None if self.observed is None else merge(self.observed),
+            labels=(),
         )
 
+    def scaled(self, factor: float) -> "Templates":
+        """The same simulated events at `factor` times the luminosity, without recorded data."""
+        covariance = {key: factor**2 * values for key, values in self.covariance.items()}
+        scaled = self.rebinned(lambda values: factor * values)
+        return replace(scaled, covariance=covariance, observed=None, labels=self.labels)
 
-def histogram(events: Weighted, boundaries: np.ndarray, parts: tuple[str, ...]) -> np.ndarray:
-    """The yields (parts, bins). The outer bins are open-ended, and a missing part is empty."""
-    index = np.searchsorted(boundaries, events.values, side="right")
-    none = np.zeros(len(index))
-    return np.array(
-        [np.bincount(index, events.weights.get(part, none), len(boundaries) + 1) for part in parts]
+    def label(self, index: int) -> str:
+        """A bin's name, for a message."""
+        return f"{self.labels[index] if self.labels else index + 1} of '{self.name}'"
+
+
+def added(pieces: Sequence[Templates]) -> Templates:
+    """The templates of independent events in the same bins, as one."""
+
+    def total(arrays: Iterable[np.ndarray | None]) -> np.ndarray | None:
+        present = [values for values in arrays if values is not None]
+        return np.sum(present, axis=0) if present else None
+
+    return replace(
+        pieces[0],
+        yields=summed(piece.yields for piece in pieces),
+        covariance=summed(piece.covariance for piece in pieces),
+        shifts=summed(piece.shifts for piece in pieces),
+        coupling=total(piece.coupling for piece in pieces),
+        observed=total(piece.observed for piece in pieces),
     )
 
 
 def fill(
-    events: Weighted,
-    boundaries: np.ndarray,
-    variations: Mapping[str, tuple[Weighted, Weighted]] | None = None,
+    index: np.ndarray,
+    bins: int,
+    weights: Mapping[str, np.ndarray],
+    copies: np.ndarray | float = 1,
 ) -> Templates:
-    """Templates of LL, LT, TT and every other part that has any weight."""
-    weights = events.weights
-    parts = (*POLARISED, *(p for p in weights if p not in POLARISED and weights[p].any()))
-    index = np.searchsorted(boundaries, events.values, side="right")
-    covariance = [
-        [np.bincount(index, weights[one] * weights[other], len(boundaries) + 1) for other in parts]
-        for one in parts
-    ]
-    varied = {
-        name: np.array([histogram(side, boundaries, parts) for side in pair])
-        for name, pair in (variations or {}).items()
-    }
-    yields = histogram(events, boundaries, parts)
-    return Templates(parts, boundaries, yields, np.array(covariance), varied)
+    """Templates from each event's bin and each process's expected events from it.
+
+    `copies` counts the entries of the fit that come from the same generated event as this one.
+    They are taken as fully correlated, which can only overstate the variance.
+    """
+    return Templates(
+        yields={process: np.bincount(index, w, bins) for process, w in weights.items()},
+        covariance={
+            (one, other): np.bincount(index, copies * weights[one] * weights[other], bins)
+            for one, other in combinations_with_replacement(weights, 2)
+        },
+    )
+
+
+def totals(channels: Sequence[Templates]) -> dict[str, float]:
+    """Each process's expected events in all bins of all channels."""
+    sums = summed({process: y.sum() for process, y in c.yields.items()} for c in channels)
+    return {process: float(total) for process, total in sums.items()}

@@ -1,52 +1,126 @@
-"""Templates and uncertainties as a HistFactory model in pyhf's JSON form."""
+"""Channels as a HistFactory workspace in pyhf's JSON form, and back."""
 
+import json
+import warnings
+from collections.abc import Iterator, Sequence
+from pathlib import Path
 from typing import Any
 
-from polvbs.fit.settings import Fit
-from polvbs.fit.templates import Templates
+import numpy as np
 
-_GREATEST_STRENGTH = 1000.0
-SHAPE_PREFIX = "variation_"
+from polvbs.core.errors import InputError
+from polvbs.core.storage import read_text
+from polvbs.fit.likelihood import GREATEST_STRENGTH
+from polvbs.fit.templates import POLARISED, Templates
 
-
-def _modifier(name: str, kind: str, data: Any = None) -> dict[str, Any]:
-    return {"name": name, "type": kind, "data": data}
-
-
-def _rate(name: str, size: float) -> list[dict[str, Any]]:
-    """A log-normal uncertainty, if it is not zero."""
-    return [_modifier(name, "normsys", {"hi": 1 + size, "lo": 1 / (1 + size)})] if size else []
+MEASUREMENT = "polvbs LL"
+Json = dict[str, Any]
 
 
-def _modifiers(templates: Templates, row: int, settings: Fit) -> list[dict[str, Any]]:
-    part, others = templates.parts[row], settings.lt_tt_uncertainty
-    modifiers = _rate("luminosity", settings.luminosity_uncertainty)
-    if part == "LL":
-        modifiers += [_modifier("mu_LL", "normfactor"), *_rate("rate_LL", settings.ll_uncertainty)]
-    elif part in ("LT", "TT"):
-        free = [_modifier(f"mu_{part}", "normfactor")]
-        modifiers += free if others == "free" else _rate("rate_LT_TT", others)
-    for name, (up, down) in templates.variations.items():
-        sides = {"hi_data": up[row].tolist(), "lo_data": down[row].tolist()}
-        modifiers.append(_modifier(SHAPE_PREFIX + name, "histosys", sides))
-    if settings.simulation_uncertainty:
-        # pyhf adds the samples' errors in quadrature, which is too little for parts that share
-        # events. So the first sample carries the error of the whole bin, covariances included.
-        error = templates.error * (row == 0)
-        modifiers.append(_modifier("simulation", "staterror", error.tolist()))
-    return modifiers
+def _modifiers(channel: Templates, process: str, error: np.ndarray) -> Iterator[Json]:
+    if process in channel.free:
+        yield {"name": channel.free[process], "type": "normfactor", "data": None}
+    for (name, owner), (up, down) in channel.rates.items():
+        if owner == process:
+            yield {"name": name, "type": "normsys", "data": {"hi": up, "lo": down}}
+    for (name, owner), shift in channel.shifts.items():
+        if owner == process:
+            up, down = (channel.yields[process] + shift).tolist()
+            yield {"name": name, "type": "histosys", "data": {"hi_data": up, "lo_data": down}}
+    if channel.covariance:
+        yield {"name": f"simulation_{channel.name}", "type": "staterror", "data": error.tolist()}
 
 
-def specification(templates: Templates, settings: Fit) -> dict[str, Any]:
-    """The model. Strengths `mu_*` are free; parts other than LL, LT and TT have none."""
-    samples: list[dict[str, Any]] = [
-        {"name": part, "data": yields.tolist(), "modifiers": _modifiers(templates, row, settings)}
-        for row, (part, yields) in enumerate(zip(templates.parts, templates.yields, strict=True))
-    ]
-    strengths = [
-        {"name": modifier["name"], "bounds": [[0.0, _GREATEST_STRENGTH]]}
-        for sample in samples
-        for modifier in sample["modifiers"]
-        if modifier["type"] == "normfactor"
-    ]
-    return {"channels": [{"name": "signal_region", "samples": samples}], "parameters": strengths}
+def workspace(channels: Sequence[Templates]) -> Json:
+    """For channels that a `Model` has been applied to. Blind ones observe their expected data."""
+
+    def samples(channel: Templates) -> list[Json]:
+        errors = channel.errors()
+        return [
+            {"name": p, "data": y.tolist(), "modifiers": list(_modifiers(channel, p, errors[p]))}
+            for p, y in channel.yields.items()
+        ]
+
+    free = sorted({name for channel in channels for name in channel.free.values()})
+    bounds = [{"name": name, "bounds": [[0.0, GREATEST_STRENGTH]]} for name in free]
+    return {
+        "version": "1.0.0",
+        "measurements": [{"name": MEASUREMENT, "config": {"poi": "mu_LL", "parameters": bounds}}],
+        "channels": [{"name": channel.name, "samples": samples(channel)} for channel in channels],
+        "observations": [
+            {"name": c.name, "data": (c.total() if c.observed is None else c.observed).tolist()}
+            for c in channels
+        ],
+    }
+
+
+def _checked(path: Path) -> Json:
+    """A workspace that pyhf accepts and can build a model of."""
+    with warnings.catch_warnings():
+        warnings.filterwarnings("ignore", message=".*RefResolver", category=DeprecationWarning)
+        import pyhf
+
+        refusals = tuple(
+            kind for kind in vars(pyhf.exceptions).values()
+            if isinstance(kind, type) and issubclass(kind, Exception)
+        )  # fmt: skip
+        try:
+            found = pyhf.Workspace(json.loads(read_text(path)))
+            found.data(found.model(poi_name=None))
+        except (ValueError, TypeError, KeyError, RecursionError, *refusals) as error:
+            reason = " ".join(str(error).split())[:300]
+            raise InputError(f"{path} is not a HistFactory workspace: {reason}") from None
+    return found
+
+
+def _channel(spec: Json, observed: list[float], configured: dict[str, Json]) -> Templates:
+    yields = {sample["name"]: np.array(sample["data"], float) for sample in spec["samples"]}
+    covariance, shifts, rates, free = {}, {}, {}, {}
+    for sample in spec["samples"]:
+        process = sample["name"]
+        for modifier in sample["modifiers"]:
+            name, kind, data = modifier["name"], modifier["type"], modifier["data"]
+            settings = configured.get(name, {})
+            usual = [float(kind in ("normfactor", "lumi"))]
+            if kind == "shapefactor" or (
+                settings.get("fixed") and settings.get("inits", usual) != usual
+            ):
+                raise InputError(
+                    f"polvbs cannot fit the modifier '{name}' of '{process}': it takes no "
+                    "shapefactor, and no parameter fixed away from its nominal value."
+                )
+            if settings.get("fixed"):
+                continue
+            if kind == "normfactor" and process not in POLARISED:
+                if free.setdefault(process, name) != name:
+                    raise InputError(f"'{process}' has two normfactors, and polvbs takes one.")
+            elif kind == "normsys":
+                rates[name, process] = data["hi"], data["lo"]
+            elif kind == "lumi":
+                size = settings["sigmas"][0] / settings["auxdata"][0]
+                rates[name, process] = 1 + size, 1 - size
+            elif kind == "histosys":
+                shifts[name, process] = (
+                    np.array([data["hi_data"], data["lo_data"]]) - yields[process]
+                )
+            elif kind in ("staterror", "shapesys"):
+                covariance[process, process] = covariance.get((process, process), 0) + np.square(
+                    data
+                )
+    for (name, process), factors in rates.items():
+        if min(factors) <= 0:
+            raise InputError(f"The modifier '{name}' of '{process}' has a factor of 0 or less.")
+    data = np.array(observed, float)
+    return Templates(yields, covariance, shifts, rates, free, observed=data, name=spec["name"])
+
+
+def read_workspace(path: Path) -> list[Templates]:
+    """The channels of a workspace, with the parameters of its first measurement.
+
+    The strengths of the polarisations are left to the fit. Each bin's `staterror` and `shapesys`
+    become one Gaussian uncertainty, and `lumi` a log-normal one.
+    """
+    found = _checked(path)
+    configured = {p["name"]: p for p in found["measurements"][0]["config"]["parameters"]}
+    observed = {each["name"]: each["data"] for each in found["observations"]}
+    return [_channel(spec, observed[spec["name"]], configured) for spec in found["channels"]]

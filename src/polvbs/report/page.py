@@ -1,19 +1,22 @@
-"""The report as one HTML page that needs no other file and no network."""
+"""A report as one HTML page that needs no other file and no network."""
 
 import base64
 import json
 from collections.abc import Mapping
+from typing import Any
 
 import jinja2
 
 from polvbs import __version__
 from polvbs.report import wording
-from polvbs.report.plots import CREATOR, Plot
+from polvbs.report.drawing import CREATOR, Plot
 from polvbs.report.results import Results
 
 
-def render_page(results: Results, plots: Mapping[str, Plot]) -> str:
-    """The text of `report.html`."""
+def render(
+    template: str, title: str, plots: Mapping[str, Plot], study: Any = None, **values: Any
+) -> str:
+    """A template that extends `base.html`. `study` is shown at the end as all settings."""
     environment = jinja2.Environment(
         loader=jinja2.PackageLoader("polvbs.report", "."),
         autoescape=True,
@@ -21,11 +24,19 @@ def render_page(results: Results, plots: Mapping[str, Plot]) -> str:
         trim_blocks=True,
         lstrip_blocks=True,
     )
-    return environment.get_template("page.html").render(
-        results=results,
+    return environment.get_template(template).render(
+        title=title,
         images={name: base64.b64encode(plot.svg).decode() for name, plot in plots.items()},
-        settings=json.dumps(results.study, indent=2, ensure_ascii=False),
-        wording=wording,
+        study=study,
+        settings=json.dumps(study, indent=2, ensure_ascii=False),
         creator=CREATOR,
         version=__version__,
+        **values,
+    )
+
+
+def render_page(results: Results, plots: Mapping[str, Plot]) -> str:
+    """The text of a study's `report.html`."""
+    return render(
+        "page.html", results.title, plots, results.study, results=results, wording=wording
     )

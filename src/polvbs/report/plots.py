@@ -1,174 +1,187 @@
-"""The report's plots, in the LHC's style and in colours that colour-blind readers tell apart."""
+"""The plots of a study's report."""
 
-import io
-from collections.abc import Callable
-from dataclasses import dataclass
+from collections.abc import Callable, Iterator
 from functools import partial
 
-import matplotlib.style
-import mplhep
 import numpy as np
 from matplotlib.axes import Axes
 from matplotlib.figure import Figure
 
-from polvbs.report import wording
-from polvbs.report.results import Overtraining, Results
+from polvbs.fit.diagnostics import Stack
+from polvbs.report import fit_plots, wording
+from polvbs.report.drawing import (
+    AMBER,
+    BLUE,
+    GREEN,
+    LINES,
+    ORANGE,
+    PURPLE,
+    SKY,
+    Plot,
+    headroom,
+    render,
+)
+from polvbs.report.fit_plots import COLOURS
+from polvbs.report.results import Overtraining, Results, Shapes
 
-CREATOR = "polvbs report"
-_STYLE = {
-    "font.size": 15,
-    "axes.labelsize": 16,
-    "legend.fontsize": 14,
-    "xtick.labelsize": 14,
-    "ytick.labelsize": 14,
-    "xtick.major.size": 8,
-    "ytick.major.size": 8,
-    "xtick.minor.size": 4,
-    "ytick.minor.size": 4,
-    "axes.linewidth": 1.2,
-    "lines.linewidth": 2,
-    "savefig.bbox": None,
-    "svg.hashsalt": "polvbs",
+Drawing = Callable[[Figure], None]
+
+_METHODS = {
+    "tagger": (ORANGE, "-"),
+    "templates": (ORANGE, "-"),
+    "tagger_ll": (ORANGE, "--"),
+    "particle_network": (BLUE, "-"),
+    "particle_network_high_level": (BLUE, "--"),
+    "dense_network": (SKY, "-"),
+    "dense_network_high_level": (SKY, "--"),
+    "adaboost": (AMBER, "-."),
+    "lightgbm": ("black", "-."),
+    "leading_lepton_pt": (GREEN, ":"),
+    "delta_phi_jj": (PURPLE, "-."),
+    "r_pt": ("0.4", ":"),
 }
-# Okabe and Ito's palette. Line styles repeat the distinction.
-_ORANGE, _BLUE, _SKY, _GREEN, _PURPLE = "#D55E00", "#0072B2", "#56B4E9", "#009E73", "#CC79A7"
-_COLOURS = {"LL": _ORANGE, "LT": _SKY, "TT": _BLUE, "LT + TT": _BLUE, "interference": "black"}
-_COLOURS |= {"nonresonant": _GREEN, "untreated": _PURPLE}
-_COLOURS |= {"tagger": _ORANGE, "leading_lepton_pt": _BLUE, "delta_phi_jj": _GREEN}
-_LINES = ("-", "--", ":")
 _SYMBOLS = {
-    "tagger": "Tagger score",
-    "leading_lepton_pt": r"Leading lepton $p_\mathrm{T}$",
+    "leading_lepton_pt": r"Leading-lepton $p_\mathrm{T}$",
     "delta_phi_jj": r"$|\Delta\phi_\mathrm{jj}|$",
-    "leading_jet_pt": r"Leading jet $p_\mathrm{T}$",
+    "r_pt": r"$R_{p_\mathrm{T}}$",
+    "leading_jet_pt": r"Leading-jet $p_\mathrm{T}$",
     "missing_pt": r"$p_\mathrm{T}^\mathrm{miss}$",
     "mjj": r"$m_\mathrm{jj}$",
     "delta_eta_jj": r"$|\Delta\eta_\mathrm{jj}|$",
     "mll": r"$m_{\ell\ell}$",
     "delta_phi_ll": r"$|\Delta\phi_{\ell\ell}|$",
 }
-
-
-@dataclass(frozen=True)
-class Plot:
-    """One plot, for the page and for a paper."""
-
-    svg: bytes
-    pdf: bytes
+_IN_GEV = ("leading_lepton_pt", "leading_jet_pt", "missing_pt", "mjj", "mll")
+_SIGNIFICANCE = r"Expected significance [$\sigma$]"
 
 
 def _axis_label(name: str) -> str:
-    return _SYMBOLS[name] + (" [GeV]" if name.endswith("_pt") or name.startswith("m") else "")
+    if name in _SYMBOLS:
+        return _SYMBOLS[name] + (" [GeV]" if name in _IN_GEV else "")
+    return "Probability of LL" if name.startswith("tagger") else f"{wording.METHODS[name]}: score"
 
 
-def _headroom(axes: Axes) -> None:
-    axes.set_ylim(top=1.3 * axes.get_ylim()[1])
+def _style(method: str, more: str = "") -> dict[str, str]:
+    colour, line = _METHODS[method]
+    return {
+        "color": colour,
+        "ls": line,
+        "label": _SYMBOLS.get(method, wording.METHODS[method]) + more,
+    }
 
 
-def _distribution(figure: Figure, results: Results, name: str) -> None:
-    axes, shapes = figure.subplots(), results.distributions[name]
-    for (part, shares), line in zip(shapes.shares.items(), _LINES, strict=True):
-        axes.stairs(shares, shapes.edges, label=part, color=_COLOURS[part], ls=line, lw=2)
+def _beside_legend(figure: Figure, axes: Axes) -> None:
+    figure.set_size_inches(10.5, 5.6)
+    figure.subplots_adjust(left=0.09, right=0.62)
+    axes.legend(loc="upper left", bbox_to_anchor=(1, 1), fontsize=11.5)
+
+
+def _distribution(figure: Figure, shapes: Shapes, name: str) -> None:
+    axes = figure.subplots()
+    for (part, shares), line in zip(shapes.shares.items(), LINES, strict=False):
+        axes.stairs(shares, shapes.edges, label=part, color=COLOURS[part], ls=line, lw=2)
     axes.set(xlabel=_axis_label(name), ylabel="Share of events / bin")
     axes.margins(x=0)
-    _headroom(axes)
+    headroom(axes)
     axes.legend(ncols=3, loc="upper center")
 
 
 def _roc(figure: Figure, results: Results) -> None:
     axes = figure.subplots()
-    for (method, curve), line in zip(results.roc.items(), _LINES, strict=False):
+    for method, curve in results.roc.items():
         rejection = 1 - np.array(curve.background_efficiency)
-        label = f"{_SYMBOLS[method]}, AUC {curve.auc:.3f}"
-        axes.plot(curve.signal_efficiency, rejection, line, color=_COLOURS[method], label=label)
+        axes.plot(curve.signal_efficiency, rejection, **_style(method, f": {curve.auc:.3f}"))
     axes.set(xlabel="LL efficiency", ylabel="LT + TT rejection", xlim=(0, 1), ylim=(0, 1.05))
-    axes.legend(loc="lower left")
+    _beside_legend(figure, axes)
 
 
 def _scores(figure: Figure, check: Overtraining) -> None:
     axes, edges = figure.subplots(), np.array(check.test.edges)
     centres = (edges[1:] + edges[:-1]) / 2
     for name, marker in zip(check.test.shares, "os", strict=True):
-        colour, test = _COLOURS[name], check.test
+        colour, test = COLOURS[name], check.test
         axes.stairs(check.train.shares[name], edges, color=colour, lw=2, label=f"{name}, train")
         points = centres, test.shares[name], test.errors[name]
         axes.errorbar(*points, fmt=marker, ms=5, color=colour, label=f"{name}, test")
-    axes.set(xlabel=_axis_label("tagger"), ylabel="Share of events / bin", yscale="log")
-    axes.set(xlim=edges[[0, -1]], ylim=(max(axes.get_ylim()[0], 1e-5), 9))
+    axes.set(xlabel="Probability of LL among the signal", ylabel="Share of events / bin")
+    axes.set(yscale="log", xlim=edges[[0, -1]])
+    axes.set(ylim=(max(axes.get_ylim()[0], 1e-5), 9))
     axes.legend(ncols=2, loc="upper right")
 
 
-def _templates(figure: Figure, results: Results, method: str) -> None:
-    axes, ratio = figure.subplots(
-        2, sharex=True, height_ratios=(3, 1), gridspec_kw={"hspace": 0.08}
-    )
-    found = results.measurements[method]
-    templates = {part: np.array(values) for part, values in found.templates.items()}
-    total, null = np.sum(list(templates.values()), axis=0), np.array(found.fit_without_ll)
-    edges, floor = np.arange(len(total) + 1), np.zeros(len(total))
-    for part in ("TT", "LT", "LL"):
-        top = floor + templates.pop(part)
-        axes.stairs(top, edges, baseline=floor, fill=True, color=_COLOURS[part], label=part)
-        floor = top
-    for (part, values), line in zip(templates.items(), _LINES, strict=False):
-        axes.stairs(values, edges, color=_COLOURS[part], ls=line, lw=1.5, label=wording.PARTS[part])
-    points = {"fmt": "o", "ms": 4, "color": "black", "lw": 1.2}
-    axes.errorbar(edges[:-1] + 0.5, total, np.sqrt(total), label="Expected data", **points)
-    axes.set(ylabel="Events / bin", xlim=(0, len(total)))
-    _headroom(axes)
-    axes.legend(ncols=3, loc="upper center", fontsize=12, columnspacing=1)
-
-    band = np.array(found.simulation_error) / total
-    ratio.stairs(1 + band, edges, baseline=1 - band, fill=True, color="0.8")
-    ratio.axhline(1, color="0.4", lw=1)
-    ratio.errorbar(edges[:-1] + 0.5, total / null, np.sqrt(total) / null, **points)
-    every = len(total) // 6 + 1
-    ratio.set_xticks(edges[1:-1:every], [f"{edge:.3g}" for edge in found.boundaries[::every]])
-    ratio.set_xticks(edges, minor=True)
-    ratio.set_xlabel(_axis_label(method))
-    ratio.set_ylabel("Data / fit\nwithout LL", loc="center", fontsize=13)
-
-
-def _luminosity(figure: Figure, results: Results) -> None:
+def _significances(figure: Figure, curves: dict[str, tuple], label: str, marker: str = "") -> None:
     axes = figure.subplots()
-    for (method, found), line in zip(results.measurements.items(), _LINES, strict=False):
-        curve = (0, *found.luminosities), (0, *found.significances)
-        axes.plot(*curve, line, color=_COLOURS[method], label=_SYMBOLS[method])
-    axes.margins(x=0)
-    axes.set(
-        xlabel=r"Integrated luminosity [fb$^{-1}$]", ylabel=r"Expected significance [$\sigma$]"
-    )
-    axes.set_ylim(bottom=0)
-    _headroom(axes)
+    for method, curve in curves.items():
+        axes.plot(*curve, marker=marker, **_style(method))
+    axes.set(xlabel=label, ylabel=_SIGNIFICANCE, xmargin=0.04 if marker else 0, ylim=(0, None))
     axes.grid(axis="y", color="0.85", ls="-")
-    axes.legend(loc="upper left")
+    _beside_legend(figure, axes)
 
 
-def _render(draw: Callable[[Figure], None], results: Results) -> Plot:
-    figure = Figure(figsize=(7, 5.6))
-    figure.subplots_adjust(left=0.16, right=0.96, bottom=0.13, top=0.93)
-    draw(figure)
-    heading = figure.axes[0]
-    heading.set_title("Simulation, signal only", loc="left", style="italic", fontsize=13)
-    conditions = wording.conditions(results).replace("/fb", " fb$^{-1}$")
-    heading.set_title(conditions, loc="right", fontsize=13)
-    svg, pdf = io.BytesIO(), io.BytesIO()
-    figure.savefig(svg, format="svg", metadata={"Creator": CREATOR, "Date": None})
-    figure.savefig(pdf, format="pdf", metadata={"Creator": CREATOR, "CreationDate": None})
-    return Plot(svg.getvalue(), pdf.getvalue())
+def _of_methods(results: Results) -> Iterator[tuple[str, Drawing]]:
+    measured = results.measurements.items()
+    growth = {method: ((0, *m.luminosities), (0, *m.significances)) for method, m in measured}
+    label = r"Integrated luminosity [fb$^{-1}$]"
+    yield "luminosity", partial(_significances, curves=growth, label=label)
+    if results.mjj_scan:
+        scan = {
+            method: ([p.mjj for p in points], [p.significance for p in points])
+            for method, points in results.mjj_scan.items()
+        }
+        label = f"Least {_axis_label('mjj')}"
+        yield "mjj_scan", partial(_significances, curves=scan, label=label, marker="o")
+    for method, found in measured:
+        draw = partial(
+            fit_plots.templates,
+            stack=Stack(templates=found.templates, error=found.simulation_error),
+            data=("Expected data", np.sum(list(found.templates.values()), axis=0)),
+            found=found,
+            variable=_axis_label(method),
+            divisor=("fit without LL", found.fit_without_ll),
+        )
+        yield f"templates_{method}", draw
+
+
+def _of_signal(results: Results) -> Iterator[tuple[str, Drawing]]:
+    if results.roc:
+        yield "roc", partial(_roc, results=results)
+    if results.overtraining:
+        yield "scores", partial(_scores, check=results.overtraining)
+    for kind, group in (("input", results.distributions), ("scores", results.score_distributions)):
+        for name, shapes in group.items():
+            yield f"{kind}_{name}", partial(_distribution, shapes=shapes, name=name)
+
+
+def _of_main_fit(results: Results) -> Iterator[tuple[str, Drawing]]:
+    """To the recorded data if there are any, and else to the expected."""
+    if not (outcome := results.observed or results.expected):
+        return
+    (method, found), fit = next(iter(results.measurements.items())), outcome.diagnostics
+    data = "Data" if results.observed else "Expected data", fit.data
+    draw = partial(fit_plots.templates, data=data, found=found, variable=_axis_label(method))
+    yield "before_fit", partial(draw, stack=fit.before)
+    yield "after_fit", partial(draw, stack=fit.after)
+    yield "likelihood", partial(fit_plots.scans, curves=fit.scans, variable="Rate / prediction")
+    if outcome.kappa_v:
+        curves = {"Observed" if results.observed else "Expected": outcome.kappa_v.scan}
+        yield "kappa_v", partial(fit_plots.scans, curves=curves, variable=r"$|\kappa_V|$")
+    if len(fit.pulls) > 1:
+        yield "impacts", partial(fit_plots.impacts, fit=fit)
+        yield "correlations", partial(fit_plots.correlations, fit=fit)
 
 
 def draw_plots(results: Results) -> dict[str, Plot]:
     """Every plot that `results` has the numbers for, by name."""
-    drawings: dict[str, Callable[[Figure], None]] = {
-        "roc": partial(_roc, results=results),
-        "luminosity": partial(_luminosity, results=results),
+    conditions = wording.conditions(results).replace("/fb", " fb$^{-1}$")
+    simulation = "Simulation" if results.backgrounds else "Simulation, signal only"
+    groups = (
+        (_of_main_fit, "Data" if results.observed else simulation),
+        (_of_methods, simulation),
+        (_of_signal, "Simulation, signal only"),
+    )
+    return {
+        # The impacts have two narrow panels, with room for one title.
+        name: render(draw, title, conditions if name != "impacts" else "")
+        for drawings, title in groups
+        for name, draw in drawings(results)
     }
-    if results.overtraining:
-        drawings["scores"] = partial(_scores, check=results.overtraining)
-    for name in results.distributions:
-        drawings[f"input_{name}"] = partial(_distribution, results=results, name=name)
-    for method in results.measurements:
-        drawings[f"templates_{method}"] = partial(_templates, results=results, method=method)
-    with matplotlib.style.context([mplhep.style.CMS, _STYLE], after_reset=True):
-        return {name: _render(draw, results) for name, draw in drawings.items()}

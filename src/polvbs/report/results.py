@@ -8,10 +8,12 @@ from pydantic import Field
 from polvbs.core.settings import Settings
 from polvbs.core.storage import stamp
 from polvbs.events.frames import Frame
-from polvbs.fit.inference import Measurement
+from polvbs.fit.inference import Measurement, Sensitivity
+from polvbs.fit.outcome import Outcome
+from polvbs.fit.toys import Closure
 from polvbs.learn.roc import Roc
 
-FORMAT_VERSION = 1
+FORMAT_VERSION = 2
 
 
 class CutFlowRow(Settings):
@@ -20,7 +22,7 @@ class CutFlowRow(Settings):
     cut: str
     simulated: int
     expected: dict[str, float]
-    """Each part's events at the study's luminosity."""
+    """Each process's events at the study's luminosity."""
     data: int | None
     """Recorded events, if the study has any."""
 
@@ -41,27 +43,49 @@ class Overtraining(Settings):
     test: Shapes
 
 
+class ScanPoint(Sensitivity):
+    """One method above one cut on mjj, in bins of its own."""
+
+    mjj: float
+    bins: int
+
+
 class Results(Settings):
     """All that a fit finds. A whole study adds the fields from `cut_flow` on."""
 
     title: str
     frame: Frame
     luminosity: float
-    """In 1/fb."""
+    """In 1/fb, of all experiments together."""
+    experiments: dict[str, float] = Field(default_factory=dict)
+    """The luminosity of each, if the study lists any."""
     energy: float | None
     """The collision energy in GeV."""
     yields: dict[str, float]
-    """Each part's expected events after the selection."""
+    """Each process's expected events after the selection."""
+    backgrounds: tuple[str, ...] = ()
+    """Those of the processes that are no part of the signal."""
     uncertainties: tuple[str, ...]
+    """What the fit includes."""
     omitted: tuple[str, ...]
     """What the result leaves out."""
     notes: tuple[str, ...]
     measurements: dict[str, Measurement]
-    """By method, as are `roc`, `auc` and `significance`."""
+    """By method, as are `roc`, `mjj_scan`, `auc` and `significance`."""
     roc: dict[str, Roc]
+    mjj_scan: dict[str, tuple[ScanPoint, ...]] = Field(default_factory=dict)
+    expected: Outcome | None = None
+    """With the first method, as are the next two."""
+    observed: Outcome | None = None
+    """Only if the study is unblinded."""
+    pseudo_experiments: tuple[Closure, ...] = ()
     cut_flow: tuple[CutFlowRow, ...] = ()
     distributions: dict[str, Shapes] = Field(default_factory=dict)
+    score_distributions: dict[str, Shapes] = Field(default_factory=dict)
+    """Of the trained baselines."""
     overtraining: Overtraining | None = None
+    trained_on: dict[str, int] = Field(default_factory=dict)
+    """The events that each model of a baseline learnt from."""
     study: dict[str, Any] | None = None
     """Every setting, defaults included."""
 

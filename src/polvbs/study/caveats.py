@@ -1,12 +1,10 @@
-"""What a reader must know of a result, in words."""
+"""What a reader must know of a sample, in words."""
 
-from collections.abc import Collection, Iterator, Sequence
+from collections.abc import Sequence
 
-from polvbs.detector.settings import Detector
 from polvbs.events.cuts import Cuts
 from polvbs.events.selection import Selection
 from polvbs.events.table import Sample
-from polvbs.fit.settings import Fit
 
 # A jet can be measured harder than its parton, so generation must reach below the selection.
 _JET_MARGIN = 0.8
@@ -48,49 +46,8 @@ def notes_under(selection: Selection, sample: Sample) -> tuple[str, ...]:
 
 def sample_notes(samples: Sequence[tuple[str, Sample]], selection: Selection | None) -> list[str]:
     """The samples' notes, under a selection if one is given: each once, with whom it concerns."""
-    concerned: dict[str, list[str]] = {}
+    concerned: dict[str, dict[str, None]] = {}
     for name, sample in samples:
-        notes = list(notes_under(selection, sample) if selection else sample.notes)
-        if sample.is_data:
-            notes.append("Data stay blind: they are counted in a study's cut flow, but not fitted.")
-        for note in notes:
-            concerned.setdefault(note, []).append(name)
+        for note in notes_under(selection, sample) if selection else sample.notes:
+            concerned.setdefault(note, {})[name] = None
     return [f"{', '.join(names)}: {note}" for note, names in concerned.items()]
-
-
-def uncertainties(
-    settings: Fit, parts: Collection[str], variations: Collection[str]
-) -> Iterator[str]:
-    """What the fit includes."""
-    yield "Poisson statistics of the expected data."
-    if settings.lt_tt_uncertainty == "free":
-        yield "The rates of LT and TT are each free."
-    else:
-        yield f"{100 * settings.lt_tt_uncertainty:g}% on the rate of LT + TT."
-    if settings.ll_uncertainty:
-        yield f"{100 * settings.ll_uncertainty:g}% on the rate of LL."
-    if settings.luminosity_uncertainty:
-        yield f"{100 * settings.luminosity_uncertainty:g}% on the luminosity."
-    if settings.simulation_uncertainty:
-        yield "The finite number of simulated events, in each bin."
-    for name in variations:
-        yield f"The variation '{name}', in shape and rate."
-    if "interference" in parts:
-        yield "The interference between polarisations is held at its prediction."
-
-
-def omissions(settings: Fit, parts: Collection[str], detector: Detector | None) -> Iterator[str]:
-    """What the result leaves out. `detector` is the response that polvbs applied, if known."""
-    yield "All backgrounds: QCD-induced WW, WZ, non-prompt leptons and others."
-    yield "Every theory and detector uncertainty that is not listed as in the fit."
-    if "interference" not in parts:
-        yield "The interference between polarisations, which these samples do not hold."
-    if "nonresonant" not in parts:
-        yield "Diagrams without two resonant W bosons."
-    if not settings.simulation_uncertainty:
-        yield "The finite number of simulated events, as an uncertainty in the fit."
-    if detector and detector.response == "none":
-        yield "All radiation and detector effects: the objects are the partons themselves."
-    elif detector:
-        yield "Pile-up, triggers and τ decays. Radiation and the detector are parametrised."
-    yield "Higher-order corrections, unless the samples hold them."

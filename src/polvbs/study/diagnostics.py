@@ -1,27 +1,35 @@
 """The numbers behind the report's cut flow and control plots."""
 
-from collections.abc import Mapping
+from collections.abc import Mapping, Sequence
 
 import numpy as np
 
 from polvbs.events.observables import observables
-from polvbs.fit.templates import POLARISED, Weighted, histogram
-from polvbs.learn.tagger import Tagger
-from polvbs.report.results import CutFlowRow, Overtraining, Shapes
-from polvbs.study.measuring import Scored
-from polvbs.study.reduction import Reduced
+from polvbs.fit.templates import POLARISED
+from polvbs.report.results import CutFlowRow, Overtraining, Results, Shapes
+from polvbs.study.measuring import signal_roc, signal_rows
+from polvbs.study.records import Reduced, Rows, Tally
+from polvbs.study.scoring import Models
+from polvbs.study.settings import Study
+from polvbs.study.variables import POLARISATION, tagger_scores
+
+_MOST_PLOTTED = 1_000_000
 
 
-def cut_flow(signal: Reduced, data: Reduced | None, luminosity: float) -> tuple[CutFlowRow, ...]:
-    """What is left after each cut."""
+def _cut_flow(samples: Sequence[Reduced], luminosity: float) -> tuple[CutFlowRow, ...]:
+    signal, simulated, data = (
+        Tally.join([sample.tally for sample in samples if sample.role in roles])
+        for roles in (["signal"], ["signal", "background"], ["data"])
+    )
+    steps = simulated.cross_sections.items()
     return tuple(
         CutFlowRow(
             cut=cut,
-            simulated=int(signal.counts[step]),
-            expected={part: luminosity * fb[step] for part, fb in signal.cross_sections.items()},
-            data=int(data.counts[step]) if data else None,
+            simulated=int(count),
+            expected={process: luminosity * float(fb) for (at, process), fb in steps if at == cut},
+            data=int(data.counts[cut]) if data.counts else None,
         )
-        for step, cut in enumerate(signal.cuts)
+        for cut, count in signal.counts.items()
     )
 
 
@@ -35,34 +43,53 @@ def _edges(values: np.ndarray, weights: np.ndarray) -> np.ndarray:
 
 
 def _shapes(values: np.ndarray, weights: Mapping[str, np.ndarray], edges: np.ndarray) -> Shapes:
-    def summed(power: int) -> np.ndarray:
-        shares = {name: (w / w.sum()) ** power for name, w in weights.items()}
-        return histogram(Weighted(values, shares), edges[1:-1], tuple(weights))
-
+    index, bins = np.searchsorted(edges[1:-1], values, side="right"), len(edges) - 1
+    shares = {name: w / w.sum() for name, w in weights.items()}
     return Shapes(
         edges=tuple(edges),
-        shares=dict(zip(weights, map(tuple, summed(1)), strict=True)),
-        errors=dict(zip(weights, map(tuple, np.sqrt(summed(2))), strict=True)),
+        shares={name: tuple(np.bincount(index, s, bins)) for name, s in shares.items()},
+        errors={name: tuple(np.sqrt(np.bincount(index, s**2, bins))) for name, s in shares.items()},
     )
 
 
-def distributions(signal: Reduced) -> dict[str, Shapes]:
-    """The main variables for each polarisation."""
+def _distributions(variables: Mapping[str, np.ndarray], signal: Rows) -> dict[str, Shapes]:
     weights = {part: signal.weights[part] for part in POLARISED}
     total = np.sum(list(weights.values()), axis=0)
-    return {
-        name: _shapes(values, weights, _edges(values, total))
-        for name, values in observables(signal.candidates).items()
-    }
+    return {name: _shapes(v, weights, _edges(v, total)) for name, v in variables.items()}
 
 
-def overtraining(tagger: Tagger, signal: Reduced, test_scores: np.ndarray) -> Overtraining:
+def _overtraining(models: Models, signal: Rows) -> Overtraining:
     """Scores from the networks that learnt from each event, beside the honest ones."""
-    train_scores = tagger.training_scores(signal.candidates, signal.numbers)[:, 0]
-    weights = {"LL": signal.weights["LL"], "LT + TT": signal.weights["LT"] + signal.weights["TT"]}
-    edges = _edges(test_scores, weights["LL"])
-    return Overtraining(
-        training_auc=Scored({"tagger": train_scores}, signal.weights).roc("tagger").auc,
-        train=_shapes(train_scores, weights, edges),
-        test=_shapes(test_scores, weights, edges),
+    seen = models.tagger.training_scores(signal.candidates, signal.numbers)
+    train, test = (
+        tagger_scores(*seen.T[: len(POLARISED)])[POLARISATION],
+        signal.values[POLARISATION],
     )
+    weights = {"LL": signal.weights["LL"], "LT + TT": signal.weights["LT"] + signal.weights["TT"]}
+    edges = _edges(test, weights["LL"])
+    return Overtraining(
+        training_auc=signal_roc(train, signal).auc,
+        train=_shapes(train, weights, edges),
+        test=_shapes(test, weights, edges),
+    )
+
+
+def with_diagnostics(
+    results: Results, samples: Sequence[Reduced], models: Models, study: Study
+) -> Results:
+    """With what only a whole study knows. Cut flow and plots are of the first experiment."""
+    first, view = next(iter(study.each_experiment().items()))
+    signal = signal_rows(samples, study)
+    signal = signal.take(slice(None, None, len(signal) // _MOST_PLOTTED + 1))
+    learnt = {name: signal.values[name] for name, b in models.baselines.items() if b.trained_on}
+    unused = None if study.generates or study.standard else {"generate"}
+    settings = study.model_copy(update={"regions": study.regions and study.each_region()})
+    more = {
+        "cut_flow": _cut_flow([s for s in samples if s.experiment == first], view.fit.luminosity),
+        "distributions": _distributions(observables(signal.candidates), signal),
+        "score_distributions": _distributions(learnt, signal),
+        "overtraining": _overtraining(models, signal),
+        "trained_on": {name: models.baselines[name].trained_on for name in learnt},
+        "study": settings.model_dump(mode="json", exclude=unused),
+    }
+    return results.model_copy(update=more)

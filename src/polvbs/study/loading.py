@@ -9,7 +9,7 @@ from polvbs.core.errors import InputError
 from polvbs.core.settings import nearest, parse
 from polvbs.core.storage import check_stamp, read_text, stamp
 from polvbs.io.settings import Source
-from polvbs.study.settings import FORMAT_VERSION, Study
+from polvbs.study.settings import FORMAT_VERSION, Study, merged
 
 _PRESETS = Path(__file__).with_name("presets")
 _LARGEST_FILE = 10_000_000
@@ -37,15 +37,6 @@ def _preset(name: str) -> dict[str, Any]:
     return _read_toml(_PRESETS / f"{name}.toml") | {"preset": name}
 
 
-def _merged(under: dict[str, Any], over: dict[str, Any]) -> dict[str, Any]:
-    tables = {
-        key: _merged(under[key], value)
-        for key, value in over.items()
-        if isinstance(value, dict) and isinstance(under.get(key), dict)
-    }
-    return under | over | tables
-
-
 def load_study(path: Path | str | None = None, preset: str | None = None) -> Study:
     """The study in a TOML file, or the default one. The file's keys win over the preset's."""
     file = None if path is None else Path(path)
@@ -55,7 +46,7 @@ def load_study(path: Path | str | None = None, preset: str | None = None) -> Stu
     if preset is not None:
         values["preset"] = preset
     if isinstance(values.get("preset"), str):
-        values = _merged(_preset(values["preset"]), values)
+        values = merged(_preset(values["preset"]), values)
     study = parse(Study, values, str(file or f"The preset {preset}"))
     return study.in_folder(file.parent) if file else study
 
@@ -71,8 +62,11 @@ def load_sample(files: Sequence[Path], name: str | None) -> tuple[Source, Path]:
             raise InputError(f"{path} is no study file, so it has no sample '{name}' to choose.")
         return Source(files=tuple(map(str, files))), Path()
     study = load_study(path)
-    chosen = [source for source in study.samples if name in (None, source.label)]
+    views = study.each_experiment().values()
+    listed = [source for view in views for source in (*view.samples, *view.backgrounds)]
+    sources = [source for n, source in enumerate(listed) if source not in listed[:n]]
+    chosen = [source for source in sources if name in (None, source.label)]
     if len(chosen) != 1:
-        names = ", ".join(source.label for source in study.samples) or "none"
+        names = ", ".join(source.label for source in sources) or "none"
         raise InputError(f"Name one sample of {path} with --sample; it has {names}.")
     return chosen[0], study.folder

@@ -1,64 +1,100 @@
 """Writing results without replacing anything that polvbs did not write there itself."""
 
-from collections.abc import Mapping
+import json
+import tempfile
+from collections.abc import Mapping, Sequence
 from pathlib import Path
+from typing import TYPE_CHECKING
 
 from polvbs.core.errors import InputError
 from polvbs.core.storage import atomic_path
+from polvbs.fit import histograms
+from polvbs.fit.templates import Templates
+from polvbs.fit.workspace import MEASUREMENT, workspace
 from polvbs.report.results import Results
 
-_REPORT_MARK = b"polvbs report"
-_MARKS = {".json": b'"polvbs-results"', ".html": _REPORT_MARK, ".pdf": _REPORT_MARK}
+if TYPE_CHECKING:
+    from polvbs.report.drawing import Plot
+
+_REPORT_MARK = "polvbs report"
+_MARKS = {".json": '"polvbs-results"', ".html": _REPORT_MARK, ".pdf": _REPORT_MARK}
+_FIT_MARKS = {
+    "workspace.json": f'"{MEASUREMENT}"',
+    "templates.root": histograms.MARK,
+    "datacard.txt": histograms.MARK,
+}
 
 
-def _check_replaceable(path: Path) -> None:
-    if path.exists() and not (path.is_file() and _MARKS[path.suffix] in path.read_bytes()):
+def _check_replaceable(path: Path, mark: str) -> None:
+    if path.exists() and not (path.is_file() and mark.encode() in path.read_bytes()):
         raise InputError(f"{path} exists and is not a result of polvbs; choose another output.")
     for folder in path.parents:
         if folder.exists() and not folder.is_dir():
             raise InputError(f"{folder} is a file, where the output needs a folder.")
 
 
-def _write_all(files: Mapping[Path, bytes]) -> None:
-    for path in files:
-        _check_replaceable(path)
-    for path, content in files.items():
-        with atomic_path(path) as partial:
-            partial.write_bytes(content)
+def _write(path: Path, content: bytes) -> None:
+    with atomic_path(path) as partial:
+        partial.write_bytes(content)
 
 
 def check_results_file(path: Path) -> None:
     """Refuse a place for results before any work is done."""
     if path.suffix != ".json":
         raise InputError(f"Results are written as JSON, so the name {path} must end in .json.")
-    _check_replaceable(path)
+    _check_replaceable(path, _MARKS[".json"])
 
 
 def write_results(results: Results, path: Path) -> None:
     """Write the results alone."""
-    _write_all({path: results.to_json().encode()})
+    check_results_file(path)
+    _write(path, results.to_json().encode())
+
+
+def report_files(folder: Path) -> list[Path]:
+    """Those that a report in `folder` may replace."""
+    fit = [folder / name for name in _FIT_MARKS]
+    plots = folder.glob("plots/*.pdf")
+    return [folder / "results.json", folder / "report.html", folder / "plots/roc.pdf", *plots, *fit]
 
 
 def check_report_folder(folder: Path) -> None:
     """Refuse a place for a report before any work is done."""
-    for name in ("results.json", "report.html", "plots/roc.pdf"):
-        _check_replaceable(folder / name)
-    for pattern in ("input_*", "templates_*", "scores", "luminosity"):
-        for path in folder.glob(f"plots/{pattern}.pdf"):
-            _check_replaceable(path)
+    for path in report_files(folder):
+        _check_replaceable(path, _FIT_MARKS.get(path.name) or _MARKS[path.suffix])
     try:
         folder.mkdir(parents=True, exist_ok=True)
     except OSError as error:
         raise InputError(f"Cannot write into {folder}: {error.strerror}.") from error
 
 
-def write_report(results: Results, folder: Path) -> None:
+def write_files(
+    folder: Path,
+    plots: Mapping[str, "Plot"],
+    page: str,
+    results: str,
+    more: Mapping[str, bytes] | None = None,
+) -> None:
     """Write the plots, the page and, last of all, the results."""
+    check_report_folder(folder)
+    files = {folder / "plots" / f"{name}.pdf": plot.pdf for name, plot in plots.items()}
+    files |= {folder / name: content for name, content in (more or {}).items()}
+    files |= {folder / "report.html": page.encode(), folder / "results.json": results.encode()}
+    for path, content in files.items():
+        _write(path, content)
+
+
+def write_report(results: Results, channels: Sequence[Templates], folder: Path) -> None:
+    """Write the report, and the main fit for pyhf and for Combine."""
     from polvbs.report.page import render_page
     from polvbs.report.plots import draw_plots
 
+    with tempfile.TemporaryDirectory() as scratch:
+        histograms.write_histograms(channels, path := Path(scratch, "templates.root"))
+        fit = {
+            "workspace.json": json.dumps(workspace(channels), allow_nan=False).encode(),
+            path.name: path.read_bytes(),
+            "datacard.txt": histograms.datacard(channels, path.name).encode(),
+        }
     plots = draw_plots(results)
-    files = {folder / "plots" / f"{name}.pdf": plot.pdf for name, plot in plots.items()}
-    files[folder / "report.html"] = render_page(results, plots).encode()
-    files[folder / "results.json"] = results.to_json().encode()
-    _write_all(files)
+    write_files(folder, plots, render_page(results, plots), results.to_json(), fit)

@@ -1,95 +1,89 @@
-"""The whole study, from events to a report."""
+"""The whole study, from events to a report.
+
+Its stages are `gathering.reduce_job` for each sample, `gathering.normalised`, `scoring.train`,
+`scoring.score`, `measuring.fit_samples` and `outputs.write_report`.
+"""
 
 from pathlib import Path
+from typing import Any
 
-import numpy as np
-
+from polvbs.core.chunks import Mapper, Threads
 from polvbs.core.progress import Progress, silent
-from polvbs.events.observables import observables
-from polvbs.learn.network import CLASSES
-from polvbs.learn.settings import Recipe
 from polvbs.learn.storage import check_tagger_folder, save_tagger
-from polvbs.learn.tagger import Tagger, train_folds
-from polvbs.report.results import Results
-from polvbs.study import diagnostics
-from polvbs.study.caveats import sample_notes
-from polvbs.study.measuring import SINGLE_VARIABLES, Scored, measure_all
+from polvbs.learn.tagger import train_folds
+from polvbs.study.borrowing import read_all
+from polvbs.study.diagnostics import with_diagnostics
+from polvbs.study.gathering import gather
+from polvbs.study.measuring import fit_samples
 from polvbs.study.outputs import check_report_folder, write_report
-from polvbs.study.reduction import Reduced
-from polvbs.study.samples import Gathered, gather
+from polvbs.study.scoring import TrainingSet, score, starting_tagger, train, training_events
 from polvbs.study.settings import Study
 
 
-def _gather_and_train(study: Study, progress: Progress) -> tuple[Gathered, Tagger]:
-    recipe = Recipe(
-        frame=study.frame,
-        seed=study.seed,
-        detector=study.detector,
-        selection=study.selection,
-        training=study.tagger,
-    )
-    gathered = gather(study, recipe, progress)
-    signal = gathered.signal
-    labels = np.stack([signal.weights[name] for name in CLASSES], axis=1)
-    return gathered, train_folds(signal.candidates, labels, signal.numbers, recipe, progress)
+def training_set(
+    study: Study, progress: Progress = silent, mapper: Mapper | None = None
+) -> TrainingSet:
+    """The events that the study's tagger learns from."""
+    study = study.with_covering_cuts()
+    return training_events(gather(study, mapper or Threads(), progress), study)
 
 
 def train_tagger(
-    study: Study, out: Path | str | None = None, *, progress: Progress = silent
-) -> Tagger:
-    """Train on the study's events, and save the tagger in the folder `out` if one is given."""
+    study: Study,
+    out: Path | str | None = None,
+    *,
+    mapper: Mapper | None = None,
+    progress: Progress = silent,
+) -> Any:
+    """Train on the study's events, and save the tagger in the folder `out` if one is given.
+
+    It gives a `Tagger`, or the neutrino model of a study with a [reconstruction] table.
+    """
+    if study.reconstruction:
+        from polvbs.study.neutrino.pipeline import train_reconstruction
+
+        return train_reconstruction(study, out, progress=progress)
     if out is not None:
         check_tagger_folder(Path(out))
-    _, tagger = _gather_and_train(study.with_covering_cuts(), progress)
+    start = starting_tagger(study)
+    tagger = train_folds(*training_set(study, progress, mapper), progress, start)
     if out is not None:
         save_tagger(tagger, out)
     return tagger
 
 
-def _scored(tagger: Tagger, events: Reduced) -> Scored:
-    values = observables(events.candidates)
-    score = tagger.scores(events.candidates, events.numbers)[:, 0]
-    return Scored({"tagger": score} | {v: values[v] for v in SINGLE_VARIABLES}, events.weights)
-
-
 def run_study(
-    study: Study | None = None, out: Path | str | None = None, *, progress: Progress = silent
-) -> Results:
+    study: Study | None = None,
+    out: Path | str | None = None,
+    *,
+    mapper: Mapper | None = None,
+    progress: Progress = silent,
+) -> Any:
     """Run a study, or the default one.
 
-    With a folder `out`, it writes `report.html`, `results.json`, `tagger` and `plots` there.
+    It gives `Results`, or the comparison of a study with a [reconstruction] table. With a folder
+    `out`, it writes the report, `results.json`, the tagger and the fit's templates there.
     """
-    study = (study or Study()).with_covering_cuts()
+    study, mapper = study or Study(), mapper or Threads()
+    if study.reconstruction:
+        from polvbs.study.neutrino.pipeline import run_reconstruction
+
+        return run_reconstruction(study, out, mapper=mapper, progress=progress)
+    study = study.with_covering_cuts()
     if out is not None:
         check_tagger_folder(Path(out) / "tagger")
         check_report_folder(Path(out))
-    gathered, tagger = _gather_and_train(study, progress)
-    signal, scored = gathered.signal, _scored(tagger, gathered.signal)
-    variations = {
-        name: (_scored(tagger, up), _scored(tagger, down))
-        for name, (up, down) in gathered.variations.items()
-    }
-    results = measure_all(
-        scored,
-        variations,
-        study,
-        samples=[sample for _, sample in gathered.samples],
-        detector=study.detector if gathered.simulated_here else None,
-        notes=[*gathered.notes, *sample_notes(gathered.samples, study.selection)],
-        progress=progress,
-    )
-    progress("Reporting", 0)
-    unused = {"generate"} if study.samples else None
-    results = results.model_copy(
-        update={
-            "cut_flow": diagnostics.cut_flow(signal, gathered.data, study.fit.luminosity),
-            "distributions": diagnostics.distributions(signal),
-            "overtraining": diagnostics.overtraining(tagger, signal, scored.variables["tagger"]),
-            "study": study.model_dump(mode="json", exclude=unused),
-        }
-    )
+    histograms = read_all(study)
+    samples = gather(study, mapper, progress)
+    models = train(samples, study, progress)
     if out is not None:
-        save_tagger(tagger, Path(out) / "tagger")
-        write_report(results, Path(out))
+        save_tagger(models.tagger, Path(out) / "tagger")
+    samples = score(samples, models, study, mapper, progress)
+    directions = {name: baseline.direction for name, baseline in models.baselines.items()}
+    fitted = fit_samples(samples, histograms, directions, study, mapper, progress)
+    progress("Reporting", 0)
+    results = with_diagnostics(fitted.results, samples, models, study)
+    if out is not None:
+        write_report(results, fitted.channels, Path(out))
     progress("Reporting", 1)
     return results

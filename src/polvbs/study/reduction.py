@@ -1,33 +1,74 @@
-"""From a table of events to the little that the analysis keeps of it."""
+"""From a chunk of events to the little that the analysis keeps of it."""
 
-from collections.abc import Mapping, Sequence
-from dataclasses import dataclass
+from collections.abc import Iterator, Mapping
+from dataclasses import dataclass, field, replace
 
+import awkward as ak
 import numpy as np
 
 from polvbs.core.errors import InputError
-from polvbs.detector.response import detect
-from polvbs.events.observables import Candidates
-from polvbs.events.selection import select
-from polvbs.events.table import PARTS, Events
-from polvbs.learn.settings import Recipe
-
-Weights = Mapping[str, np.ndarray]
-"""Each part's cross section in fb, for each event."""
+from polvbs.core.seeds import stream
+from polvbs.detector.response import detect, is_reconstructed
+from polvbs.detector.settings import Detector
+from polvbs.detector.variations import varied
+from polvbs.events.observables import observables
+from polvbs.events.selection import Selected, Selection, select
+from polvbs.events.table import Events
+from polvbs.fit.settings import members
+from polvbs.fit.templates import DATA, POLARISED
+from polvbs.io.assembly import RECONSTRUCTED
+from polvbs.study import stand_in
+from polvbs.study.background_settings import Steps
+from polvbs.study.records import Moved, Reduced, Reweighted, Role, Rows, Tally, Weights, join
+from polvbs.study.settings import Study
+from polvbs.study.theory import coupling_terms, theory_factors
 
 _MOST_UNTREATED = 0.01
+ANY_OBJECTS = Selection(lepton_pt=0, lepton_eta=99, jet_pt=0, jet_eta=99, b_veto=False,
+                         delta_eta_jj=0, mjj=0)  # fmt: skip
 
 
 @dataclass(frozen=True)
-class Reduced:
-    """Selected events, and the count and the parts' cross sections after each cut."""
+class Reduction:
+    """All that decides what is kept of one sample's events."""
 
-    candidates: Candidates
-    numbers: np.ndarray
-    weights: Weights
-    cuts: tuple[str, ...]
-    counts: np.ndarray
-    cross_sections: Mapping[str, np.ndarray]
+    name: str
+    role: Role
+    """A background's `name` is also its process."""
+    seed: int
+    detectors: Mapping[str, Detector]
+    """By experiment."""
+    selection: Selection
+    """Of the cut flow and the fiducial region."""
+    regions: tuple[Selection, ...]
+    columns: tuple[str, ...] = ()
+    k_factors: Mapping[str, float | Steps] = field(default_factory=dict)
+    detector_variations: bool = False
+    theory_variations: bool = False
+    pdf_norm: float | None = None
+    fiducial: bool = False
+    """Whether the sample holds the hard process of all its events, before any skim."""
+    responses: int = 1
+    """How many times each event goes through the detector, at that much less weight."""
+    stand_in: bool = False
+    """Whether the events also stand in for non-prompt leptons."""
+
+    @staticmethod
+    def of(study: Study, name: str, role: Role, experiments: list[str]) -> "Reduction":
+        """As the study has it for any sample."""
+        views, simulated = study.each_experiment(), role != "data"
+        return Reduction(
+            name=name,
+            role=role,
+            seed=study.seed,
+            detectors={experiment: views[experiment].detector for experiment in experiments},
+            selection=study.selection,
+            regions=tuple(region.selection for region in study.each_region()),
+            columns=study.tagger.columns,
+            k_factors=study.normalisation.k_factors,
+            detector_variations=simulated and study.wants(study.fit.detector_uncertainties),
+            theory_variations=simulated and study.wants(study.fit.theory_uncertainties),
+        )
 
 
 def part_weights(events: Events) -> Weights:
@@ -37,16 +78,6 @@ def part_weights(events: Events) -> Weights:
     if events.sample.polarisation:
         return {events.sample.polarisation: events.weights_fb()}
     return {part: events.weights_fb(f"w_{part}") for part in events.parts}
-
-
-def join_weights(pieces: Sequence[Weights]) -> Weights:
-    """The events of all pieces in order, with zeros for a part that a piece does not have."""
-    nothing = [np.zeros(len(next(iter(piece.values()), ()))) for piece in pieces]
-    return {
-        part: np.concatenate([p.get(part, zero) for p, zero in zip(pieces, nothing, strict=True)])
-        for part in PARTS
-        if any(part in piece for piece in pieces)
-    }
 
 
 def check_treated(weights: Weights) -> None:
@@ -61,31 +92,152 @@ def check_treated(weights: Weights) -> None:
             )
 
 
-def reduce(events: Events, recipe: Recipe) -> Reduced:
-    """Apply the detector and the selection."""
-    selected = select(detect(events, recipe.detector, recipe.seed), recipe.selection)
-    weights, masks = part_weights(events), np.array(list(selected.steps.values()))
-    return Reduced(
-        candidates=selected.candidates,
-        numbers=events.column("number")[selected.passed],
-        weights={part: values[selected.passed] for part, values in weights.items()},
-        cuts=tuple(selected.steps),
-        counts=masks.sum(axis=1),
-        cross_sections={part: (masks * values).sum(axis=1) for part, values in weights.items()},
-    )
+def _weights(events: Events, how: Reduction) -> Weights:
+    if how.role == "data":
+        return {DATA: events.column("weight").astype(float)}
+    if how.role == "background":
+        # Recorded events stay a count until the luminosity divides them.
+        counted = events.sample.is_data
+        return {how.name: events.column("weight") * 1.0 if counted else events.weights_fb()}
+    return part_weights(events)
 
 
-def join(pieces: Sequence[Reduced]) -> Reduced:
-    """Chunks or samples as one."""
-    weights = join_weights([piece.weights for piece in pieces])
-    return Reduced(
-        candidates=Candidates.join([piece.candidates for piece in pieces]),
-        numbers=np.concatenate([piece.numbers for piece in pieces]),
-        weights=weights,
-        cuts=pieces[0].cuts,
-        counts=np.sum([piece.counts for piece in pieces], axis=0),
+def _only(events: Events, *columns: str) -> Events:
+    return Events(events.data[list(dict.fromkeys(columns))], events.sample)
+
+
+def _regions(events: Events, how: Reduction) -> list[Selected]:
+    return [select(events, region, how.columns) for region in how.regions]
+
+
+def _corrected(weights: Weights, objects: list[Selected], how: Reduction) -> Weights:
+    """With the K-factors, whose variables come from the last of `objects` that has the event."""
+    corrected = dict(weights)
+    for group, k in how.k_factors.items():
+        if not (processes := weights.keys() & members(group)):
+            continue
+        factor = np.full(len(objects[0].passed), 1.0 if isinstance(k, Steps) else k)
+        if isinstance(k, Steps):
+            for found in objects:
+                values = observables(found.candidates)[k.variable]
+                steps = np.searchsorted(k.boundaries, values, side="right")
+                factor[found.passed] = np.take(k.factors, steps)
+        corrected |= {process: corrected[process] * factor for process in processes}
+    return corrected
+
+
+def _rows(
+    regions: list[Selected], numbers: np.ndarray, weights: Weights
+) -> tuple[Rows, np.ndarray]:
+    """The events of each region that no earlier one has, and their positions."""
+    taken, pieces, places = np.zeros(len(numbers), bool), [], []
+    for position, found in enumerate(regions):
+        new = np.flatnonzero(found.passed & ~taken)
+        candidates = found.candidates.as_type(np.float32).take(~taken[found.passed])
+        own = {process: w[new] for process, w in weights.items()}
+        pieces.append(Rows(candidates, numbers[new], np.full(len(new), position, np.int8), own))
+        places.append(new)
+        taken |= found.passed
+    return Rows.join(pieces), np.concatenate(places)
+
+
+def _moved(
+    events: Events, regions: list[Selected], weights: Weights, detector: Detector, how: Reduction
+) -> Iterator[tuple[str, tuple[Rows, ...]]]:
+    """The rows of each detector variation. Those leave the leptons alone."""
+    near = np.flatnonzero(np.any([found.steps["Same charge"] for found in regions], axis=0))
+    events = _only(events, *RECONSTRUCTED, "number", "file", "event", *how.columns)[near]
+    events = Events(ak.to_packed(events.data), events.sample)
+    numbers, weights = events.column("number"), {p: w[near] for p, w in weights.items()}
+    for name, *sides in varied(events, detector.uncertainties, how.seed):
+        yield (
+            name,
+            tuple(_rows(_regions(s, how), numbers, weights)[0] for s in sides if s is not None),
+        )
+
+
+def _tally(found: Selected, weights: Weights, fiducial: Selected | None) -> Tally:
+    return Tally(
+        counts={cut: mask.sum() for cut, mask in found.steps.items()},
         cross_sections={
-            part: np.sum([p.cross_sections[part] for p in pieces if part in p.weights], axis=0)
-            for part in weights
+            (cut, process): w.sum(where=mask)
+            for cut, mask in found.steps.items()
+            for process, w in weights.items()
+        },
+        fiducial={
+            process: w.sum(where=fiducial.passed)
+            for process, w in weights.items()
+            if fiducial and process in POLARISED
         },
     )
+
+
+def _with_stand_in(
+    reduced: Reduced, events: Events, weights: np.ndarray, at: np.ndarray
+) -> Reduced:
+    rows, reference = reduced.rows, select(events, stand_in.CMS_REGION)
+    tilts = [
+        stand_in.softening(rows.candidates, sign * stand_in.POWER_UNCERTAINTY) for sign in (1, -1)
+    ]
+    shape = Reweighted(f"{stand_in.NAME}_shape", (stand_in.NAME,), np.array(tilts, np.float32))
+    own = {stand_in.NAME: weights[at] * stand_in.softening(rows.candidates)}
+    total = np.sum(weights[reference.passed] * stand_in.softening(reference.candidates))
+    return replace(
+        reduced,
+        rows=replace(rows, weights={**rows.weights, **own}),
+        tally=replace(reduced.tally, reference=total),
+        reweighted=(*reduced.reweighted, shape),
+    )
+
+
+def _hard_objects(events: Events, how: Reduction) -> tuple[Selected | None, list[Selected]]:
+    """The hard process in the fiducial region, and anywhere if a K-factor needs its variables."""
+    stepped = any(isinstance(k, Steps) for k in how.k_factors.values())
+    if how.role != "signal" or "particles" not in events or not (how.fiducial or stepped):
+        return None, []
+    hard = detect(_only(events, "particles", "number"), Detector(response="none"), how.seed)
+    fiducial = select(hard, how.selection) if how.fiducial else None
+    return fiducial, [select(hard, ANY_OBJECTS)] if stepped else []
+
+
+def reduce(how: Reduction, events: Events) -> list[Reduced]:
+    """Apply each experiment's detector and the selections."""
+    numbers, (fiducial, hard) = events.column("number"), _hard_objects(events, how)
+    plain = {process: w / how.responses for process, w in _weights(events, how).items()}
+    owner = "signal" if how.role == "signal" else how.name
+    factors = dict(theory_factors(events, owner, how.pdf_norm) if how.theory_variations else ())
+    coupling = coupling_terms(events) if how.role == "signal" else None
+
+    def once(experiment: str, detector: Detector, seed: int) -> Reduced:
+        seen = detect(events, detector, seed)
+        regions = _regions(seen, how)
+        weights = _corrected(plain, regions + hard, how)
+        rows, at = _rows(regions, numbers, weights)
+        whole = regions[0] if how.regions[0] == how.selection else select(seen, how.selection)
+        moved = _moved(seen, regions, weights, detector, how) if how.detector_variations else ()
+        reduced = Reduced(
+            name=how.name,
+            role=how.role,
+            experiment=experiment,
+            sample=events.sample,
+            rows=rows,
+            tally=_tally(whole, weights, fiducial),
+            simulated_here=not is_reconstructed(events),
+            moved={name: Moved(sides, len(rows)) for name, sides in moved},
+            reweighted=tuple(
+                Reweighted(name, tuple(weights), pair[:, at].astype(np.float32))
+                for name, pair in factors.items()
+            ),
+            coupling=None if coupling is None else coupling[:, at].astype(np.float32),
+        )
+        return _with_stand_in(reduced, seen, plain[how.name], at) if how.stand_in else reduced
+
+    def seeds(position: int) -> list[int]:
+        """The first experiment's first response is the one that `predict` gives."""
+        others = stream(how.seed, "responses", position).integers(2**62, size=how.responses)
+        return others.tolist() if position else [how.seed, *others[1:].tolist()]
+
+    return [
+        join([once(experiment, detector, seed) for seed in seeds(position)])
+        for position, (experiment, detector) in enumerate(how.detectors.items())
+    ]

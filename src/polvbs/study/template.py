@@ -24,6 +24,32 @@ _SAMPLES_GUIDE = (
     "sample, or one each for LL, LT and TT. Only `files` is always needed. For an ntuple, "
     "`polvbs inspect` prints a column map to start from."
 )
+_LISTS = {
+    "backgrounds": (
+        "A background from your own events takes the keys of a sample, and an uncertainty.",
+        {"name": "ttV", "files": "ttv/*.root", "cross_section_fb": 650, "uncertainty": 0.2},
+    ),
+    "histograms": (
+        "A background from a histogram of the selected events. With `file`, a ROOT file, `yields` "
+        "is the name of a histogram there.",
+        {"name": "fakes", "variable": "mjj", "boundaries": [1500], "yields": [900, 300]}
+        | {"errors": [30, 17], "uncertainty": 0.3},
+    ),
+    "regions": (
+        "Regions are fitted together. An event belongs to the first that it passes, and one with "
+        "a `variable` is a control region. List the signal region too.",
+        {
+            "name": "WZ",
+            "selection": {"third_lepton": True},
+            "variable": "mjj",
+            "boundaries": [1500],
+        },
+    ),
+    "experiments": (
+        "Experiments are fitted together. Each may have its own samples and backgrounds.",
+        {"name": "ATLAS", "luminosity": 3000, "detector": {"response": "fast_atlas"}},
+    ),
+}
 
 
 def _comment(text: str | None) -> list[str]:
@@ -34,8 +60,14 @@ def _comment(text: str | None) -> list[str]:
 
 def _toml(value: Any) -> str:
     if isinstance(value, dict):
-        pairs = (f"{key} = {_toml(inner)}" for key, inner in value.items() if inner is not None)
+        pairs = (
+            f"{key if key.isidentifier() else _toml(key)} = {_toml(inner)}"
+            for key, inner in value.items()
+            if inner is not None
+        )
         return f"{{ {', '.join(pairs)} }}"
+    if isinstance(value, list):
+        return f"[{', '.join(map(_toml, value))}]"
     return json.dumps(value, ensure_ascii=False)
 
 
@@ -67,7 +99,11 @@ def _keys(
 def _tables(settings: Settings, name: str) -> Iterator[str]:
     """A table's own keys, then the tables within it."""
     inner = {key: value for key, value in settings if isinstance(value, Settings)}
-    own = {key: value for key, value in settings if key not in (*inner, "samples")}
+    own = {
+        key: value
+        for key, value in settings
+        if key not in (*inner, "samples", *_LISTS, "reconstruction")
+    }
     yield from _keys(type(settings), own, live=("format_version", "preset"))
     for key, table in inner.items():
         description = type(settings).model_fields[key].description or type(table).__doc__
@@ -82,6 +118,11 @@ def study_text(preset: str | None = None) -> str:
     lines = [*_comment(f"{type(study).__doc__} {_GUIDE}"), "", *_tables(study, "")]
     flat = {key: value for key, value in source if key not in _COLUMN_MAP}
     lines += ["", *_comment(_SAMPLES_GUIDE), "# [[samples]]", *_keys(Source, flat)]
+    for key, (guide, example) in _LISTS.items():
+        lines += ["", *_comment(guide)]
+        given = [table.model_dump(mode="json", exclude_unset=True) for table in getattr(study, key)]
+        for table in given or [example]:
+            lines += [f"# [[{key}]]", *(f"# {k} = {_toml(value)}" for k, value in table.items())]
     return "\n".join(lines) + "\n"
 
 

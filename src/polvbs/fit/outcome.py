@@ -1,0 +1,86 @@
+"""All that one set of data says: every polarisation's fit, κV, and how the main fit behaves."""
+
+from collections.abc import Mapping, Sequence
+
+from polvbs.core.settings import Settings
+from polvbs.fit.coupling import Coupling, coupling
+from polvbs.fit.diagnostics import Diagnostics, diagnose
+from polvbs.fit.inference import Quality, luminosity_needed, polarised_totals, quality
+from polvbs.fit.likelihood import Likelihood
+from polvbs.fit.model import FITS, Model, Strengths, check_templates
+from polvbs.fit.profile import Interval, Limit, Profile
+from polvbs.fit.templates import Templates
+
+
+class Estimate(Settings):
+    """One free strength of one fit."""
+
+    strength: Interval
+    """Over its prediction."""
+    fraction: Interval
+    """Of LL + LT + TT, among the selected events."""
+    cross_section_fb: Interval | None
+    """In the fiducial region, as are the next two. `None` if that is not known."""
+    predicted_fb: float | None
+    fiducial_fraction: Interval | None
+    significance: float
+    limit: Limit
+    luminosity_needed: dict[int, float | None]
+    """In 1/fb, for an expected 3σ and 5σ."""
+    quality: Quality
+
+
+class Outcome(Settings):
+    """Of the expected or of the observed data."""
+
+    ll: Estimate
+    """From the fit that the study describes, as are `kappa_v` and `diagnostics`."""
+    fits: dict[str, dict[str, Estimate]]
+    """By fit (LL_XT, LX_TT, LL_LT_TT) and strength. X is either polarisation."""
+    kappa_v: Coupling | None
+    diagnostics: Diagnostics
+
+
+def _estimate(
+    name: str,
+    strengths: Strengths,
+    channels: Sequence[Templates],
+    model: Model,
+    fiducial: Mapping[str, float] | None,
+) -> Estimate:
+    profile, parameter = Profile(Likelihood(model.applied(channels, strengths))), f"mu_{name}"
+    strength, null = profile.strength(parameter), profile.fit({parameter: 0.0})
+    fraction = profile.fraction(parameter, polarised_totals(channels))
+    predicted = sum(fiducial[part] for part in strengths[name]) if fiducial else None
+    return Estimate(
+        strength=strength,
+        fraction=fraction,
+        cross_section_fb=strength.times(predicted) if predicted else None,
+        predicted_fb=predicted,
+        fiducial_fraction=profile.fraction(parameter, fiducial) if fiducial else None,
+        significance=profile.excess(null) ** 0.5,
+        limit=profile.limit(parameter),
+        luminosity_needed=luminosity_needed(channels, model, strengths, name),
+        quality=quality(profile, null, name, [strength, fraction]),
+    )
+
+
+def outcome(
+    channels: Sequence[Templates], model: Model, fiducial: Mapping[str, float] | None = None
+) -> Outcome:
+    """Fit the channels' observed events, or their expected ones if they have none.
+
+    `fiducial` has the predicted cross sections of LL, LT and TT in fb.
+    """
+    check_templates(channels)
+    fits = {
+        fit: {name: _estimate(name, strengths, channels, model, fiducial) for name in strengths}
+        for fit, strengths in FITS.items()
+    }
+    same = [fits[fit]["LL"] for fit, strengths in FITS.items() if strengths == model.strengths]
+    return Outcome(
+        ll=same[0] if same else _estimate("LL", model.strengths, channels, model, fiducial),
+        fits=fits,
+        kappa_v=coupling(channels, model),
+        diagnostics=diagnose(Profile(Likelihood(model.applied(channels))), model.strengths),
+    )

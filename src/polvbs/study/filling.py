@@ -1,0 +1,188 @@
+"""From scored samples to each method's templates, on a grid much finer than its bins."""
+
+from collections.abc import Callable, Iterator, Sequence
+from dataclasses import dataclass, replace
+from functools import partial, reduce
+
+import numpy as np
+
+from polvbs.core.chunks import Mapper
+from polvbs.core.seeds import uniform_of
+from polvbs.fit.binning import Axis, Box, Grid, even_axis
+from polvbs.fit.templates import DATA, SIGNAL, Templates, added, fill, summed
+from polvbs.fit.toys import BLOCKS
+from polvbs.study.borrowing import Binned
+from polvbs.study.records import Reduced, Rows
+from polvbs.study.settings import Study
+
+_CELLS = {1: (240,), 2: (60, 30), 3: (40, 12, 12)}
+_QUANTILE_EVENTS = 100_000
+
+
+@dataclass(frozen=True)
+class Method:
+    """What one way of telling LL apart is binned in."""
+
+    variables: tuple[str, ...]
+    direction: int = 1
+    """+1 if LL lies at high values of a single variable, and −1 if at low ones."""
+    boundaries: Sequence[float] | None = None
+
+
+@dataclass(frozen=True)
+class Channel:
+    """One region of one experiment, for one method."""
+
+    name: str
+    experiment: str
+    luminosity: float
+    region: int
+    grid: Grid
+
+
+Placing = Callable[[Channel, Rows], tuple[np.ndarray, int]]
+"""Each row's position in the templates of a channel, and how many positions there are."""
+
+
+def _even_grid(method: Method, tables: Sequence[Rows], region: int) -> Grid:
+    """With equal shares of LL and of the rest in its cells, judged from a part of the events."""
+    strides = [len(rows) // _QUANTILE_EVENTS + 1 for rows in tables]
+    picked = [
+        rows.take(np.flatnonzero(rows.region == region)[::n])
+        for rows, n in zip(tables, strides, strict=True)
+    ]
+    weights = [
+        n
+        * np.abs(
+            [
+                rows.weights.get("LL", zero),
+                sum((w for p, w in rows.weights.items() if p != "LL"), zero),
+            ]
+        )
+        for rows, n in zip(picked, strides, strict=True)
+        for zero in [np.zeros(len(rows))]
+    ]
+    both = np.hstack(weights)
+    shares = (both / both.sum(axis=1, keepdims=True).clip(1e-300)).sum(axis=0)
+    axes = (
+        even_axis(name, np.concatenate([rows.values[name] for rows in picked]), shares, cells)
+        for name, cells in zip(method.variables, _CELLS[len(method.variables)], strict=True)
+    )
+    if len(method.variables) > 1:
+        return Grid(tuple(axes), "probabilities")
+    return Grid(tuple(axes), "rising" if method.direction > 0 else "falling")
+
+
+def channels_of(
+    method: Method, samples: Sequence[Reduced], histograms: Sequence[Binned], study: Study
+) -> Iterator[Channel]:
+    """With the grid of each. A histogram in the tagger's score lends its own bins."""
+    for experiment, view in study.each_experiment().items():
+        tables = [s.rows for s in samples if s.experiment == experiment and s.role != "data"]
+        for position, region in enumerate(study.each_region()):
+            lent = [
+                h.boundaries
+                for h in histograms
+                if (h.experiment, h.settings.variable) == (experiment, "tagger")
+                if h.settings.region in (None, region.name) and method.variables[0] == "p_LL"
+            ]
+            if region.variable:
+                grid = Grid((Axis(region.variable, np.array(region.boundaries)),), "fixed")
+            elif method.boundaries is not None:
+                grid = Grid((Axis(method.variables[0], np.array(method.boundaries)),), "fixed")
+            elif lent:
+                grid = Grid((Axis("p_LL", reduce(np.intersect1d, lent)),), "fixed")
+            else:
+                grid = _even_grid(method, tables, position)
+            parts = (experiment, region.name if study.regions or not experiment else "")
+            name = " ".join(filter(None, parts))
+            yield Channel(name, experiment, view.fit.luminosity, position, grid)
+
+
+def in_slices(cuts: Sequence[float], channel: Channel, rows: Rows) -> tuple[np.ndarray, int]:
+    """A `Placing`: the grid once for the events below the first mjj cut, and once above each."""
+    cells = int(np.prod(channel.grid.shape))
+    above = np.searchsorted(cuts, rows.values["mjj"], side="left")
+    return above * cells + channel.grid.cells(rows.values), (len(cuts) + 1) * cells
+
+
+def above_cut(cells: Templates, grid: Grid, cuts: int) -> Templates:
+    """Of templates `in_slices`, the events that pass so many of the cuts."""
+    size = int(np.prod(grid.shape))
+    return cells.rebinned(lambda a: a.reshape(*a.shape[:-1], -1, size)[..., cuts:, :].sum(axis=-2))
+
+
+def in_blocks(
+    boxes: dict[str, list[Box]], seed: int, channel: Channel, rows: Rows
+) -> tuple[np.ndarray, int]:
+    """A `Placing`: the final bins once for each block of generated events."""
+    own, grid = boxes[channel.name], channel.grid
+    block = (uniform_of(rows.numbers, seed, "block") * BLOCKS).astype(int)
+    return block * len(own) + grid.bins(own)[grid.cells(rows.values)], BLOCKS * len(own)
+
+
+def _fill(place: Placing, work: tuple[Channel, Reduced]) -> Templates:
+    channel, sample = work
+
+    def placed(rows: Rows) -> tuple[np.ndarray, int]:
+        """The rows of other regions go to one more position, which is dropped."""
+        index, size = place(channel, rows)
+        return np.where(rows.region == channel.region, index, size), size + 1
+
+    rows, (index, size) = sample.rows, placed(sample.rows)
+    if sample.role == "data":
+        return Templates({}, observed=np.bincount(index, rows.weights[DATA], size)[:-1])
+    filled = fill(index, size, rows.weights, 1 if sample.copies is None else sample.copies)
+    shifts, sizes = [], sum(np.abs(w) for w in rows.weights.values())
+    for name, (sides, covers) in sample.moved.items():
+        # Events that were not varied change as those that were.
+        scale = np.sum(sizes) / (np.sum(sizes[:covers]) or np.inf) if covers < len(rows) else 1
+        places = [placed(side)[0] for side in sides]
+        for process in sides[0].weights.keys() & rows.weights.keys():
+            base = np.bincount(index[:covers], rows.weights[process][:covers], size)
+            up, *down = (
+                np.bincount(at, side.weights[process], size) - base
+                for at, side in zip(places, sides, strict=True)
+            )
+            shifts.append({(name, process): scale * np.array([up, *(down or [-up])])})
+    for name, processes, factors, groups in sample.reweighted:
+        changes = (factors if groups is None else factors[:, groups]) - 1
+        shifts += [
+            {(name, p): np.array([np.bincount(index, rows.weights[p] * c, size) for c in changes])}
+            for p in processes
+            if p in rows.weights
+        ]
+    coupling = None
+    if sample.coupling is not None:
+        whole = sum(w for process, w in rows.weights.items() if process in SIGNAL)
+        coupling = np.array([np.bincount(index, whole * term, size) for term in sample.coupling])
+    filled = replace(filled, shifts=dict(sorted(summed(shifts).items())), coupling=coupling)
+    return filled.rebinned(lambda values: values[..., :-1]).scaled(channel.luminosity)
+
+
+def _only(names: set[str], rows: Rows) -> Rows:
+    """The little of the rows that filling needs, for a worker in another process."""
+    values = {name: rows.values[name] for name in names}
+    return replace(rows, candidates=rows.candidates.take(slice(0)), values=values)
+
+
+def fill_channel(
+    channel: Channel, samples: Sequence[Reduced], place: Placing, mapper: Mapper
+) -> Templates:
+    """The templates of all scored samples."""
+    keep = partial(_only, {"mjj", *(axis.name for axis in channel.grid.axes)})
+    work = (
+        (channel, sample.with_rows(keep))
+        for sample in samples
+        if sample.experiment == channel.experiment and sample.rows.values
+    )
+    total = reduce(lambda one, other: added([one, other]), mapper(partial(_fill, place), work))
+    kept = {process for process, yields in total.yields.items() if yields.any()}
+    return replace(
+        total,
+        yields={process: yields for process, yields in total.yields.items() if process in kept},
+        covariance={pair: v for pair, v in total.covariance.items() if kept.issuperset(pair)},
+        shifts={key: v for key, v in total.shifts.items() if key[1] in kept and v.any()},
+        name=channel.name,
+        experiment=channel.experiment,
+    )

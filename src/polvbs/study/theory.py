@@ -1,0 +1,53 @@
+"""What an event's named weights say of the scales, the PDF and κV."""
+
+from collections.abc import Iterator
+
+import awkward as ak
+import numpy as np
+
+from polvbs.events.table import Events
+
+KAPPA_V = (0.0, 1.5)
+"""With the nominal weight, these two give the weight at any κV."""
+_SCALES = {"factorisation_scale": "mur_1_muf_{}", "renormalisation_scale": "mur_{}_muf_1"}
+
+
+def _names(events: Events, start: str) -> list[str]:
+    fields = events["weights"].fields if "weights" in events else []
+    return [name for name in fields if name.startswith(start)]
+
+
+def _ratios(events: Events, names: list[str]) -> np.ndarray:
+    """The named weights (names, events) over the nominal one."""
+    nominal = events.column("weight")
+    varied = np.array([ak.to_numpy(events["weights"][name]) for name in names], float)
+    return np.divide(varied, nominal, out=np.ones_like(varied), where=nominal != 0)
+
+
+def theory_factors(
+    events: Events, process: str, pdf_norm: float | None
+) -> Iterator[tuple[str, np.ndarray]]:
+    """Each uncertainty's factors (2, events) on the weights. A process has its own scales.
+
+    The PDF's is each event's spread, whose square is `pdf_norm` times the members' sum of them.
+    """
+    for name, pattern in _SCALES.items():
+        pair = [pattern.format(factor) for factor in (2, 0.5)]
+        felt = name == "factorisation_scale" or events.sample.order != "ew"
+        if felt and set(pair) <= set(_names(events, "mur_")):
+            yield f"{name}_{process}", _ratios(events, pair)
+    if pdf_norm and (members := _names(events, "pdf_")):
+        spread = np.sqrt(pdf_norm * np.square(_ratios(events, members) - 1).sum(axis=0))
+        yield "pdf", (1 + spread) ** np.array([[1], [-1]])
+
+
+def coupling_terms(events: Events) -> np.ndarray | None:
+    """The terms (2, events) of a Standard Model weight that are linear and quadratic in κV² − 1."""
+    squares = {}
+    for name in _names(events, "kappa_v_") if events.sample.model == "sm" else ():
+        if (number := name.removeprefix("kappa_v_").lstrip("-")).replace(".", "", 1).isdecimal():
+            squares[float(number) ** 2 - 1] = name
+    if len(squares.keys() - {0.0}) < 2:
+        return None
+    powers = np.array(list(squares))[:, None] ** np.array([1, 2])
+    return np.linalg.pinv(powers) @ (_ratios(events, list(squares.values())) - 1)
