@@ -1,4 +1,6 @@
 import json
+import pickle
+from dataclasses import replace
 
 import jax
 import numpy as np
@@ -8,119 +10,143 @@ from hypothesis import strategies as st
 from sklearn.metrics import roc_auc_score
 
 from polvbs.core.errors import InputError
+from polvbs.core.settings import parse
 from polvbs.detector.settings import Detector
-from polvbs.events.observables import Candidates
-from polvbs.events.selection import Selection
-from polvbs.learn.features import FEATURES, features, packed
+from polvbs.learn.features import FEATURES, features
 from polvbs.learn.roc import roc
-from polvbs.learn.settings import Recipe, Training
+from polvbs.learn.settings import Training
 from polvbs.learn.storage import load_tagger, save_tagger
 from polvbs.learn.tagger import train_folds
 
-EVENTS = 12_000
-NUMBERS = np.arange(EVENTS, dtype=np.uint64)
-TRAINING = Training(width=32, depth=2)
-RECIPE = Recipe(frame="ww", seed=3, detector=Detector(), selection=Selection(), training=TRAINING)
-
-
-def candidates(random, count):
-    shape = (count, 5)
-    pt, eta = random.lognormal(4.5, 0.6, shape), random.normal(0, 1.5, shape)
-    return Candidates(pt, eta, random.uniform(-np.pi, np.pi, shape), 0 * pt, np.ones(count))
-
-
-def auc(score, weights):
-    return roc(score, weights[:, 0], weights[:, 1:].sum(axis=1)).auc
-
-
-@pytest.fixture(scope="module")
-def toy():
-    """Events and their true class probabilities."""
-    c = candidates(np.random.default_rng(0), EVENTS)
-    ll = -2.5 * np.log(c.pt[:, 0] / 90) - 1.5 * np.cos(c.phi[:, 2] - c.phi[:, 3]) - 2
-    odds = np.exp([ll, np.abs(c.eta[:, 0] - c.eta[:, 1]) - 2, np.zeros(EVENTS)]).T
-    return c, odds / odds.sum(axis=1, keepdims=True)
-
-
-@pytest.fixture(scope="module")
-def tagger(toy):
-    return train_folds(*toy, NUMBERS, RECIPE)
-
 
 @given(st.integers(0, 2**32), st.floats(-7, 7), st.sampled_from([1, -1]), st.sampled_from([1, -1]))
-def test_features_ignore_rotations_and_reflections(seed, turn, phi_sign, eta_sign):
-    c = candidates(np.random.default_rng(seed), 1)
-    moved = c._replace(phi=phi_sign * c.phi + turn, eta=eta_sign * c.eta)
-    with jax.numpy_rank_promotion("raise"), jax.numpy_dtype_promotion("strict"):
-        before, after = (jax.jit(features)(packed(each)[0]) for each in (c, moved))
-    assert before.shape == (FEATURES,)
+def test_features_ignore_rotations_and_reflections(toy, seed, turn, phi_sign, eta_sign):
+    c = toy.drawn(seed, 1).candidates
+    before = features(c)
+    after = features(c._replace(phi=phi_sign * c.phi + turn, eta=eta_sign * c.eta))
+    assert (before.shape, before.dtype) == ((1, FEATURES), np.float32)
     np.testing.assert_allclose(before, after, atol=1e-3)
 
 
 def test_soft_labels_give_the_true_probabilities(toy, tagger):
-    scores = tagger.scores(toy[0], NUMBERS)
-    assert np.abs(scores - toy[1]).mean() < 0.02
-    assert auc(scores[:, 0], toy[1]) > auc(toy[1][:, 0], toy[1]) - 0.003
+    scores = toy.scores(tagger)
+    assert np.abs(scores - toy.truth).mean() < 0.02
+    assert toy.auc(scores[:, 0]) > toy.auc() - 0.003
 
 
-def test_hard_labels_with_unequal_and_negative_weights_stay_calibrated(toy):
-    c, truth = toy
-    random = np.random.default_rng(1)
+def test_the_network_needs_no_implicit_promotion(toy, tagger):
+    with jax.numpy_rank_promotion("raise"), jax.numpy_dtype_promotion("strict"):
+        scores = tagger.networks[0].probabilities(features(toy.candidates.take(slice(3))))
+    assert scores.sum(axis=1) == pytest.approx(1)
+
+
+def test_hard_labels_with_unequal_and_negative_weights_stay_calibrated(toy, recipe):
+    random, count = np.random.default_rng(1), len(toy.numbers)
     # Each class is drawn three times too often or too seldom, and weighted back.
-    drawn = truth * [3, 1, 1 / 3]
+    drawn = toy.truth * [3, 1, 1 / 3]
     total = drawn.sum(axis=1)
-    label = (random.random(EVENTS)[:, None] * total[:, None] > drawn.cumsum(axis=1)).sum(axis=1)
-    sign = np.where(random.random(EVENTS) < 0.1, -1, 1)
+    label = (random.random(count)[:, None] * total[:, None] > drawn.cumsum(axis=1)).sum(axis=1)
+    sign = np.where(random.random(count) < 0.1, -1, 1)
     weights = np.eye(3)[label] / [3, 1, 1 / 3] * (total * sign)[:, None]
-    scores = train_folds(c, weights, NUMBERS, RECIPE).scores(c, NUMBERS)
-    assert scores.mean(axis=0) == pytest.approx(truth.mean(axis=0), abs=0.03)
-    assert auc(scores[:, 0], truth) > auc(truth[:, 0], truth) - 0.02
+    scores = toy.scores(train_folds(*toy.arguments(weights), recipe))
+    assert scores.mean(axis=0) == pytest.approx(toy.truth.mean(axis=0), abs=0.03)
+    assert toy.auc(scores[:, 0]) > toy.auc() - 0.02
 
 
-def test_shuffled_labels_give_an_auc_of_one_half(toy):
-    shuffled = np.random.default_rng(2).permutation(toy[1])
-    scores = train_folds(toy[0], shuffled, NUMBERS, RECIPE).scores(toy[0], NUMBERS)
-    assert auc(scores[:, 0], shuffled) == pytest.approx(0.5, abs=0.01)
+def test_shuffled_labels_give_an_auc_of_one_half(toy, recipe):
+    shuffled = np.random.default_rng(2).permutation(toy.truth)
+    scores = toy.scores(train_folds(*toy.arguments(shuffled), recipe))
+    assert toy.auc(scores[:, 0], shuffled) == pytest.approx(0.5, abs=0.01)
 
 
-def test_an_event_never_reaches_the_network_that_scores_it(toy, tagger):
-    c, weights = toy
-    own = RECIPE.fold_of(NUMBERS) == 0
-    changed = train_folds(c, np.where(own[:, None], weights[:, ::-1], weights), NUMBERS, RECIPE)
-    same = changed.scores(c, NUMBERS) == tagger.scores(c, NUMBERS)
+def test_an_event_never_reaches_the_network_that_scores_it(toy, recipe, tagger):
+    own = recipe.fold_of(toy.numbers) == 0
+    changed = np.where(own[:, None], toy.truth[:, ::-1], toy.truth)
+    same = toy.scores(train_folds(*toy.arguments(changed), recipe)) == toy.scores(tagger)
     assert same[own].all()
     assert not same[~own].all(axis=1).any()
 
 
+def test_training_reads_candidates_from_disk_alike(toy, recipe, tagger, tmp_path):
+    np.save(tmp_path / "pt.npy", toy.candidates.pt)
+    mapped = toy.candidates._replace(pt=np.load(tmp_path / "pt.npy", mmap_mode="r"))
+    trained = train_folds(*replace(toy, candidates=mapped).arguments(), recipe)
+    np.testing.assert_array_equal(toy.scores(trained), toy.scores(tagger))
+
+
 def test_skimming_changes_no_score(toy, tagger):
-    chosen = np.random.default_rng(3).permutation(EVENTS)[:777]
-    skimmed = tagger.scores(toy[0].take(chosen), NUMBERS[chosen])
-    np.testing.assert_array_equal(skimmed, tagger.scores(toy[0], NUMBERS)[chosen])
-    assert tagger.scores(toy[0].take(slice(0)), NUMBERS[:0]).shape == (0, 3)
+    chosen = np.random.default_rng(3).permutation(len(toy.numbers))[:777]
+    skimmed = tagger.scores(toy.candidates.take(chosen), toy.numbers[chosen])
+    np.testing.assert_array_equal(skimmed, toy.scores(tagger)[chosen])
+    assert tagger.scores(toy.candidates.take(slice(0)), toy.numbers[:0]).shape == (0, 3)
 
 
 def test_a_charge_that_training_never_saw_changes_no_score(toy, tagger):
-    flipped = toy[0]._replace(charge=-toy[0].charge)
-    np.testing.assert_array_equal(tagger.scores(flipped, NUMBERS), tagger.scores(toy[0], NUMBERS))
+    flipped = toy.candidates._replace(charge=-toy.candidates.charge)
+    np.testing.assert_array_equal(tagger.scores(flipped, toy.numbers), toy.scores(tagger))
 
 
-def test_too_few_events_are_refused(toy):
+def test_too_few_events_are_refused(toy, recipe):
     with pytest.raises(InputError, match="Too few selected events"):
-        train_folds(toy[0].take(slice(25)), toy[1][:25], NUMBERS[:25], RECIPE)
+        train_folds(*toy.drawn(0, 25).arguments(), recipe)
 
 
-def test_saved_tagger_scores_alike_and_replaces_only_a_tagger(toy, tagger, tmp_path):
+def test_a_background_is_learnt_from_an_extra_column_and_stays_calibrated(toy, fine_tuned, fakes):
+    assert fine_tuned.classes == ("LL", "LT", "TT", "fakes")
+    found = fine_tuned.probabilities(toy.candidates, toy.numbers)
+    assert np.abs(found["fakes"] - fakes / (1 + fakes)).mean() < 0.03
+    assert np.abs(found["LL"] - toy.truth[:, 0] / (1 + fakes)).mean() < 0.02
+    with pytest.raises(InputError, match="needs the column 'width'"):
+        fine_tuned.scores(toy.candidates._replace(extra={}), toy.numbers)
+
+
+def test_a_label_is_refused_as_an_input():
+    with pytest.raises(InputError, match="'w_LL' is no measured quantity"):
+        parse(Training, {"columns": ["mjj", "w_LL"]}, "study.toml")
+
+
+def test_fine_tuning_keeps_the_folds_and_refuses_what_it_cannot_keep(
+    toy, recipe, tagger, fine_tuned
+):
+    assert fine_tuned.recipe.seed != recipe.seed
+    np.testing.assert_array_equal(*(t.recipe.fold_of(toy.numbers) for t in (tagger, fine_tuned)))
+    with pytest.raises(InputError, match="uses the column 'width'"):
+        train_folds(*toy.arguments(), recipe, start=fine_tuned)
+    with pytest.raises(InputError, match="in the ww frame"):
+        train_folds(*toy.arguments(), recipe.model_copy(update={"frame": "lab"}), start=tagger)
+
+
+def test_fine_tuning_a_small_sample_beats_both_its_start_and_a_fresh_tagger(toy, recipe, tagger):
+    def distorted(sample):
+        pt = sample.candidates.pt * [1.3, 1, 1, 1, 1]
+        return replace(sample, candidates=sample.candidates._replace(pt=pt))
+
+    small, test = distorted(toy.drawn(5, 600)), distorted(toy.drawn(6, 4000))
+    tuned, fresh = (train_folds(*small.arguments(), recipe, start=s) for s in (tagger, None))
+    errors = [np.abs(test.scores(each) - test.truth).mean() for each in (tuned, tagger, fresh)]
+    assert errors[0] < 0.7 * min(errors[1:])
+
+
+def test_saved_tagger_scores_alike_and_replaces_only_a_tagger(toy, tagger, fine_tuned, tmp_path):
     (tmp_path / "mine.txt").write_text("mine")
-    save_tagger(type(tagger)(RECIPE, tagger.networks[::-1]), tmp_path)
     save_tagger(tagger, tmp_path)
+    save_tagger(fine_tuned, tmp_path)
     assert sorted(path.suffix for path in tmp_path.iterdir()) == [".json", ".npz", ".txt"]
-    loaded = load_tagger(tmp_path)
-    assert loaded.recipe == RECIPE
-    np.testing.assert_array_equal(loaded.scores(toy[0], NUMBERS), tagger.scores(toy[0], NUMBERS))
+    loaded = pickle.loads(pickle.dumps(load_tagger(tmp_path)))  # as on its way to a worker
+    assert (loaded.recipe, loaded.classes) == (fine_tuned.recipe, fine_tuned.classes)
+    np.testing.assert_array_equal(toy.scores(loaded), toy.scores(fine_tuned))
 
     (tmp_path / "tagger.json").write_text('{"mine": 1}')
     with pytest.raises(InputError, match="not a polvbs tagger"):
         save_tagger(tagger, tmp_path)
+
+
+def test_a_stored_tagger_chooses_no_program(tagger, tmp_path):
+    save_tagger(tagger, tmp_path)
+    index = json.loads((tmp_path / "tagger.json").read_text())
+    index["recipe"]["detector"] = {"response": "delphes", "delphes": {"program": "./other"}}
+    (tmp_path / "tagger.json").write_text(json.dumps(index))
+    assert load_tagger(tmp_path).recipe.detector.delphes == Detector().delphes
 
 
 def test_damaged_and_future_taggers_are_refused(tagger, tmp_path):
@@ -134,6 +160,8 @@ def test_damaged_and_future_taggers_are_refused(tagger, tmp_path):
         ({"format_version": 99}, "Upgrade polvbs"),
         ({"weights": "../other.npz"}, "names no file of weights"),
         ({"recipe": wider}, "does not hold the networks"),
+        ({"classes": ["LL", "LT", "TT", "more"]}, "does not hold the networks"),
+        ({"classes": ["TT", "LT", "LL"]}, "its classes"),
         ({"recipe": 3}, "tagger.json"),
     ):
         path.write_text(json.dumps(index | change))

@@ -1,56 +1,52 @@
-"""The network, from one packed event to the logits of LL, LT and TT."""
+"""The tagger's network, from the features of an event to the logits of its classes."""
 
-from collections.abc import Callable
+from collections.abc import Mapping
 
 import equinox as eqx
 import jax
-import jax.numpy as jnp
 import numpy as np
 
-from polvbs.learn.features import FEATURES, features
+from polvbs.learn.layers import Layer
 
 CLASSES = ("LL", "LT", "TT")
-_BLOCK = 4096
+"""The classes that every tagger has. Those of the backgrounds follow them."""
+
+
+def logits(layers: tuple[Layer, ...], x: jax.Array) -> jax.Array:
+    """The outputs for standardised features."""
+    for layer in layers[:-1]:
+        x = jax.nn.silu(layer(x))
+    return layers[-1](x)
 
 
 class Network(eqx.Module):
     """A dense network on standardised features."""
 
-    centre: jax.Array
-    scale: jax.Array
-    layers: eqx.nn.MLP
+    centre: np.ndarray
+    scale: np.ndarray
+    layers: tuple[Layer, ...]
 
     @classmethod
-    def fresh(cls, width: int, depth: int, key: jax.Array) -> "Network":
-        """Random weights, and no standardisation."""
-        layers = eqx.nn.MLP(
-            FEATURES, len(CLASSES), width, depth, jax.nn.silu, dtype=jnp.float32, key=key
-        )
-        return cls(jnp.zeros(FEATURES, jnp.float32), jnp.ones(FEATURES, jnp.float32), layers)
+    def from_arrays(cls, arrays: Mapping[str, np.ndarray], depth: int) -> "Network":
+        """The inverse of `arrays`."""
+        layers = (Layer(arrays[f"weight{i}"].T, arrays[f"bias{i}"]) for i in range(depth + 1))  # type: ignore[arg-type]
+        return cls(arrays["centre"], arrays["scale"], jax.device_put(tuple(layers)))
 
-    def __call__(self, row: jax.Array) -> jax.Array:
-        return self.layers((features(row) - self.centre) * self.scale)
-
-    def arrays(self) -> dict[str, jax.Array]:
-        """Every parameter, under the name that it is stored by."""
+    def arrays(self) -> dict[str, np.ndarray]:
+        """Every parameter as it is stored, with weights as (outputs, inputs)."""
         named = {"centre": self.centre, "scale": self.scale}
-        for index, layer in enumerate(self.layers.layers):
-            assert layer.bias is not None
-            named |= {f"weight{index}": layer.weight, f"bias{index}": layer.bias}
+        for index, layer in enumerate(jax.device_get(self.layers)):
+            named |= {f"weight{index}": layer.weight.T, f"bias{index}": layer.bias}
         return named
 
-
-def in_blocks(function: Callable[[np.ndarray], jax.Array], rows: np.ndarray) -> np.ndarray:
-    """`function` of all rows. Blocks have one size, so it compiles once and rounds alike."""
-    results = []
-    for start in range(0, max(len(rows), 1), _BLOCK):
-        piece = rows[start : start + _BLOCK]
-        padded = np.pad(piece, [(0, _BLOCK - len(piece)), (0, 0)], constant_values=1)
-        results.append(np.asarray(function(padded))[: len(piece)])
-    return np.concatenate(results)
+    def probabilities(self, features: np.ndarray) -> np.ndarray:
+        """The probability of each class for each event."""
+        return np.asarray(_probabilities(self, features.T))
 
 
-@eqx.filter_jit
-def probabilities(network: Network, rows: np.ndarray) -> jax.Array:
-    """The probability of each class for each packed event."""
-    return jax.vmap(lambda row: jax.nn.softmax(network(row)))(rows)
+@jax.jit
+def _probabilities(network: Network, transposed: jax.Array) -> jax.Array:
+    def of_event(x: jax.Array) -> jax.Array:
+        return jax.nn.softmax(logits(network.layers, (x - network.centre) * network.scale))
+
+    return jax.vmap(of_event, in_axes=1)(transposed)

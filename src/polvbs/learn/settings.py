@@ -1,17 +1,46 @@
-"""The study's `[tagger]` table, and the recipe that a trained tagger keeps."""
+"""The study's `[tagger]` and `[baselines]` tables, and the recipe that a trained tagger keeps."""
+
+from typing import Literal
 
 import numpy as np
-from pydantic import Field
+from pydantic import Field, field_validator
 
 from polvbs.core.seeds import uniform_of
 from polvbs.core.settings import Settings
 from polvbs.detector.settings import Detector
 from polvbs.events.frames import Frame
 from polvbs.events.selection import Selection
+from polvbs.events.table import PARTS
+
+Method = Literal[
+    "particle_network",
+    "particle_network_high_level",
+    "dense_network",
+    "dense_network_high_level",
+    "adaboost",
+    "lightgbm",
+    "leading_lepton_pt",
+    "delta_phi_jj",
+    "r_pt",
+]
+BASELINE_TITLES: dict[str, str] = {
+    "particle_network": "Particle-based network",
+    "particle_network_high_level": "Particle-based network, high-level inputs",
+    "dense_network": "Dense network",
+    "dense_network_high_level": "Dense network, high-level inputs",
+    "adaboost": "AdaBoost trees",
+    "lightgbm": "LightGBM",
+    "leading_lepton_pt": "Leading-lepton pT",
+    "delta_phi_jj": "Δφjj",
+    "r_pt": "R_pT",
+}
+DIRECTIONS = {"leading_lepton_pt": -1, "delta_phi_jj": 1, "r_pt": -1}
+"""For each single variable, +1 if LL lies at high values and −1 if at low ones."""
+_UNOBSERVABLE = {"weight", "number", "event", *(f"w_{part}" for part in PARTS)}
 
 
 class Training(Settings):
-    """The network that tells LL, LT and TT apart, and its training."""
+    """The network that tells LL, LT, TT and the backgrounds apart, and its training."""
 
     folds: int = Field(default=2, ge=2, le=20)
     """Networks to train. Each scores one fold of the events and learns from the others."""
@@ -25,6 +54,44 @@ class Training(Settings):
     """Most passes over the training events, which ends a small sample's training sooner."""
     learning_rate: float = Field(default=0.005, gt=0, le=1)
     """The peak of the learning rate."""
+    weight_decay: float = Field(default=1.5, ge=0, le=100)
+    """Its sum over all steps. More suits a small sample or hard labels."""
+    columns: tuple[str, ...] = Field(default=(), max_length=200, examples=[["jet1_width"]])
+    """Further inputs: columns of one number an event, which every sample must have."""
+    start: str | None = Field(default=None, examples=["fast/tagger"])
+    """The folder of a tagger to fine-tune. Its folds, width and depth are kept."""
+
+    @field_validator("columns")
+    @classmethod
+    def _columns_are_observable(cls, columns: tuple[str, ...]) -> tuple[str, ...]:
+        if found := _UNOBSERVABLE.intersection(columns):
+            raise ValueError(f"'{min(found)}' is no measured quantity, and would give labels away")
+        return tuple(dict.fromkeys(columns))
+
+
+class Boosting(Settings):
+    """LightGBM's trees. They grow in number until the loss on held-back events stops falling."""
+
+    leaves: int = Field(default=63, ge=2, le=4096)
+    """Most leaves in a tree."""
+    leaf_events: int = Field(default=100, ge=1)
+    """Fewest events in a leaf."""
+    learning_rate: float = Field(default=0.05, gt=0, le=1)
+    """The factor on each tree."""
+
+
+class Baselines(Settings):
+    """Other methods to compare the tagger with. They use its folds, and learn from the signal."""
+
+    methods: tuple[Method, ...] = ("leading_lepton_pt", "delta_phi_jj", "r_pt")
+    """The networks and adaboost have the settings of Lee et al."""
+    network_events: int | None = Field(default=None, ge=100, examples=[50_000])
+    """Most events that each network learns from. By default, all of the other folds."""
+    network_epochs: int = Field(default=200, ge=1)
+    """Most epochs. Training also stops after 20 that do not lower the validation loss."""
+    tree_events: int | None = Field(default=None, ge=100, examples=[200_000])
+    """Most events that adaboost and lightgbm learn from. By default, all of the other folds."""
+    lightgbm: Boosting = Boosting()
 
 
 class Recipe(Settings):
@@ -33,10 +100,18 @@ class Recipe(Settings):
     frame: Frame
     seed: int = Field(ge=0, lt=2**63)
     """Of the folds and the detector response."""
+    fold_seed: int | None = Field(default=None, ge=0, lt=2**63)
+    """Of the folds, in a fine-tuned tagger: that of the one it started from."""
     detector: Detector
     selection: Selection
     training: Training
 
+    @property
+    def seed_of_folds(self) -> int:
+        """`fold_seed` if there is one, or else `seed`."""
+        return self.seed if self.fold_seed is None else self.fold_seed
+
     def fold_of(self, numbers: np.ndarray) -> np.ndarray:
         """Each event's fold, from its persistent number alone."""
-        return (uniform_of(numbers, self.seed, "fold") * self.training.folds).astype(int)
+        uniform = uniform_of(numbers, self.seed_of_folds, "fold")
+        return (uniform * self.training.folds).astype(np.int64)

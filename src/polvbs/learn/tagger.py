@@ -1,23 +1,20 @@
 """The tagger: a network for each fold, with the detector and selection that it was trained on."""
 
-import threading
-from concurrent.futures import CancelledError, ThreadPoolExecutor
+from collections.abc import Mapping
 from dataclasses import dataclass
 from functools import partial
 
 import numpy as np
 
-from polvbs.core.chunks import usable_cores
 from polvbs.core.errors import InputError
 from polvbs.core.progress import Progress, silent
 from polvbs.core.seeds import stream
 from polvbs.events.observables import Candidates
-from polvbs.learn.features import packed
-from polvbs.learn.network import CLASSES, Network, in_blocks, probabilities
+from polvbs.learn.features import FEATURES, features
+from polvbs.learn.folds import Advance, check_enough, for_each_fold, is_enough, scores_by_fold
+from polvbs.learn.network import CLASSES, Network
 from polvbs.learn.settings import Recipe
 from polvbs.learn.training import train_network
-
-_FEWEST_EVENTS = 20
 
 
 @dataclass(frozen=True)
@@ -26,65 +23,96 @@ class Tagger:
 
     recipe: Recipe
     networks: tuple[Network, ...]
+    classes: tuple[str, ...] = CLASSES
+    """LL, LT, TT and then the backgrounds."""
 
     def _scores(self, candidates: Candidates, network_of: np.ndarray) -> np.ndarray:
-        rows = packed(candidates)
-        scores = np.empty((len(rows), len(CLASSES)), np.float32)
-        for index, network in enumerate(self.networks):
-            mine = network_of == index
-            scores[mine] = in_blocks(partial(probabilities, network), rows[mine])
-        return scores
+        def score(network: Network, block: Candidates) -> np.ndarray:
+            return network.probabilities(features(block, self.recipe.training.columns))
+
+        models = [partial(score, network) for network in self.networks]
+        return scores_by_fold(models, candidates, network_of, (len(self.classes),))
 
     def scores(self, candidates: Candidates, numbers: np.ndarray) -> np.ndarray:
-        """The probabilities (events, 3) of LL, LT and TT, from networks that never saw them."""
+        """The probabilities (events, classes), each event's from the network that never saw it."""
         return self._scores(candidates, self.recipe.fold_of(numbers))
 
+    def probabilities(self, candidates: Candidates, numbers: np.ndarray) -> dict[str, np.ndarray]:
+        """The same by the name of the class."""
+        return dict(zip(self.classes, self.scores(candidates, numbers).T.copy(), strict=True))
+
     def training_scores(self, candidates: Candidates, numbers: np.ndarray) -> np.ndarray:
-        """The same from networks that did see them. Only for showing overtraining."""
+        """Scores from networks that did see the events. Only for showing overtraining."""
         return self._scores(candidates, (self.recipe.fold_of(numbers) + 1) % len(self.networks))
 
 
-def _check_enough(weights: np.ndarray) -> None:
-    for name, column in zip(CLASSES, weights.T, strict=True):
-        count = np.count_nonzero(column > 0)
-        if count < _FEWEST_EVENTS or column.sum() <= 0:
-            raise InputError(
-                f"Too few selected events to train on: a network would get {count} with a "
-                f"positive {name} weight, and needs {_FEWEST_EVENTS} and a positive sum. "
-                "Use more events or a looser selection."
-            )
+def fine_tuning_recipe(recipe: Recipe, start: Tagger) -> Recipe:
+    """`recipe` with the folds and sizes of `start`, whose extra columns come first."""
+    if recipe.frame != start.recipe.frame:
+        raise InputError(
+            f"The tagger to fine-tune learnt polarisation in the {start.recipe.frame} frame, but "
+            f"the study's frame is {recipe.frame}."
+        )
+    old, new = start.recipe.training, recipe.training
+    if missing := [name for name in old.columns if name not in new.columns]:
+        raise InputError(
+            f"The tagger to fine-tune uses the column '{missing[0]}'; add it to tagger.columns."
+        )
+    kept = {"folds": old.folds, "width": old.width, "depth": old.depth}
+    columns = {"columns": tuple(dict.fromkeys(old.columns + new.columns))}
+    training = new.model_copy(update=kept | columns)
+    return recipe.model_copy(update={"training": training, "fold_seed": start.recipe.seed_of_folds})
+
+
+def _extended(start: Tagger, fold: int, recipe: Recipe, classes: tuple[str, ...]) -> Network:
+    """A network of `start` that ignores the recipe's further columns and has outputs `classes`."""
+    arrays, depth = start.networks[fold].arrays(), recipe.training.depth
+    more = 0, FEATURES + len(recipe.training.columns) - len(arrays["centre"])
+    arrays |= {name: np.pad(arrays[name], more) for name in ("centre", "scale")}
+    arrays["weight0"] = np.pad(arrays["weight0"], [(0, 0), more])
+    # A new background begins like TT, the class that is least like LL.
+    outputs = [start.classes.index(name if name in start.classes else "TT") for name in classes]
+    arrays |= {name: arrays[name][outputs] for name in (f"weight{depth}", f"bias{depth}")}
+    return Network.from_arrays(arrays, depth)
 
 
 def train_folds(
     candidates: Candidates,
-    weights: np.ndarray,
+    weights: Mapping[str, np.ndarray],
     numbers: np.ndarray,
     recipe: Recipe,
     progress: Progress = silent,
+    start: Tagger | None = None,
 ) -> Tagger:
-    """Train on selected events and their LL, LT and TT cross sections, an array (events, 3)."""
-    rows, fold_of, folds = packed(candidates), recipe.fold_of(numbers), recipe.training.folds
-    for fold in range(folds):
-        _check_enough(weights[fold_of != fold])
-    budget = len(rows) * (folds - 1) // folds
-    done: list[float] = []
-    stopped = threading.Event()
+    """Train on selected events and each class's cross section in them, or fine-tune `start`.
 
-    def advance(share: float) -> None:
-        if stopped.is_set():
-            raise CancelledError
-        done.append(share / folds)
-        progress("Training the tagger", sum(done))
+    `weights` has LL, LT and TT. Any other key is a background, which becomes a class if it has
+    enough events.
+    """
+    if start:
+        recipe = fine_tuning_recipe(recipe, start)
+    fold_of, folds = recipe.fold_of(numbers), recipe.training.folds
+    taught = [fold_of != fold for fold in range(folds)]
+    for name in CLASSES:
+        for others in taught:
+            check_enough(name, weights.get(name, np.zeros(len(numbers)))[others])
+    classes = CLASSES + tuple(
+        name
+        for name, column in weights.items()
+        if name not in CLASSES and all(is_enough(column[others]) for others in taught)
+    )
+    labels = np.stack([weights[name] for name in classes], axis=1)
+    budget = np.count_nonzero(labels.any(axis=1)) * (folds - 1) // folds
 
-    def train(fold: int) -> Network:
-        others, random = fold_of != fold, stream(recipe.seed, "training", fold)
+    def train(fold: int, advance: Advance) -> Network:
         return train_network(
-            rows[others], weights[others], recipe.training, budget, random, advance
+            candidates,
+            labels * taught[fold][:, None],
+            recipe.training,
+            int(budget),
+            stream(recipe.seed, "training", fold),
+            advance,
+            _extended(start, fold, recipe, classes) if start else None,
         )
 
-    advance(0)
-    with ThreadPoolExecutor(usable_cores()) as pool:
-        try:
-            return Tagger(recipe, tuple(pool.map(train, range(folds))))
-        finally:  # After Ctrl-C, the threads must not train on to the end.
-            stopped.set()
+    return Tagger(recipe, for_each_fold(train, folds, "Training the tagger", progress), classes)

@@ -13,7 +13,6 @@ from polvbs.events.selection import select
 from polvbs.events.table import Events
 from polvbs.io.sources import source_chunks
 from polvbs.io.writing import check_output, write
-from polvbs.learn.network import CLASSES
 from polvbs.learn.storage import load_tagger
 from polvbs.learn.tagger import Tagger
 from polvbs.study.caveats import notes_under
@@ -23,16 +22,16 @@ from polvbs.study.loading import load_sample
 def predict(tagger: Tagger, events: Events) -> Events:
     """The events that pass the tagger's selection, with all their columns and more.
 
-    It adds `p_LL`, `p_LT` and `p_TT`, the main variables such as `mjj`, and reconstructed objects
-    where there were none. An event's score depends on no other event.
+    It adds `p_LL` and `p_` for each other class, the main variables such as `mjj`, and
+    reconstructed objects where there were none. An event's score depends on no other event.
     """
     recipe = tagger.recipe
     events = detect(events, recipe.detector, recipe.seed)
-    selected = select(events, recipe.selection)
+    selected = select(events, recipe.selection, recipe.training.columns)
     events = events[selected.passed]
-    scores = tagger.scores(selected.candidates, events.column("number"))
+    scores = tagger.probabilities(selected.candidates, events.column("number"))
     columns = observables(selected.candidates)
-    columns |= {f"p_{name}": score for name, score in zip(CLASSES, scores.T, strict=True)}
+    columns |= {f"p_{name}": score for name, score in scores.items()}
     scored = events.with_columns(**{name: values.copy() for name, values in columns.items()})
     return scored.with_sample(notes=notes_under(recipe.selection, events.sample))
 
