@@ -85,7 +85,7 @@ def _structures(ids: Ids, both: bool) -> list[Structure]:
     return found
 
 
-def _names_two_bosons(sample: Sample) -> bool:
+def names_two_bosons(sample: Sample) -> bool:
     """Whether a resonant sample decays two bosons: `p p > w+ w+ j j, ...`, or nothing says."""
     production = re.split("[,;]", (sample.process or "w w").lower())[0]
     return sample.amplitude != "full" and len(re.findall(r"\b[wz]\b", production)) != 1
@@ -180,7 +180,7 @@ def _parts(
 ) -> dict[str, np.ndarray]:
     """The `w_` columns of one chunk; of the polarisations, only those that it has."""
     sample, weight, chunk = events.sample, events.column("weight").astype(float), _prepare(events)
-    structures = [_structures(ids, _names_two_bosons(sample)) for ids in chunk.flavours]
+    structures = [_structures(ids, names_two_bosons(sample)) for ids in chunk.flavours]
     if not any(structures):
         return {"w_untreated": weight}
     full, projected = sample.amplitude == "full", sample.amplitude != "resonant"
@@ -200,12 +200,8 @@ def _with_parts(events: Events, frame: Frame, mapper: Mapper) -> Events:
     name = str(events["file"][0]) if len(events) else "The sample"
     hard_process(events[:1])
     parameters, order, notes = _assumptions(events.sample, name)
-    chunks = list(
-        mapper(
-            lambda start: _parts(events[start : start + _CHUNK], frame, parameters, order),
-            range(0, len(events), _CHUNK),
-        )
-    )
+    work = partial(_parts, frame=frame, parameters=parameters, order=order)
+    chunks = list(mapper(work, (events[at : at + _CHUNK] for at in range(0, len(events), _CHUNK))))
     columns = {
         column: np.concatenate([c.get(column, np.zeros_like(c["w_untreated"])) for c in chunks])
         for column in _COLUMNS

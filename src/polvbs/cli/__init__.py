@@ -7,7 +7,7 @@ from typing import Annotated
 import typer
 
 from polvbs import __version__
-from polvbs.cli import analysis, detector, files, generation, learning, reconstruction
+from polvbs.cli import analysis, detector, files, generation, learning, reconstruction, running
 from polvbs.core.errors import InputError
 
 app = typer.Typer(
@@ -16,7 +16,7 @@ app = typer.Typer(
     pretty_exceptions_enable=False,
     rich_markup_mode=None,
 )
-for module in (analysis, generation, detector, reconstruction, learning, files):
+for module in (running, analysis, generation, detector, reconstruction, learning, files):
     app.add_typer(module.commands)
 
 

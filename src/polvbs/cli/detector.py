@@ -54,18 +54,20 @@ def _chain(
 
 
 def _detector(study: "Study", name: str | None, chain: "Chain | None" = None) -> "Detector":
-    """The study's detector with another response. A `chain` that is not the study's is delphes."""
+    """The study's detector with another response. Options for Delphes give a `chain`."""
+    from polvbs.core.errors import InputError
     from polvbs.core.settings import parse
     from polvbs.detector.settings import Detector
 
-    values: dict = {}
-    if chain is not None and chain != study.detector.delphes:
-        values, name = {"delphes": chain}, name or "delphes"
-    elif name == "delphes":
-        values = {"delphes": study.detector.delphes}
-    if name is None:
+    if chain and name not in (None, "delphes"):
+        raise InputError(f"--card, --pythia and --program are for delphes, not for {name}.")
+    values: dict
+    if chain or name == "delphes":
+        values = {"response": "delphes", "delphes": chain or study.detector.delphes}
+    elif name:
+        values = {"response": "fast", "file": name} if name.endswith(".npz") else {"response": name}
+    else:
         return study.detector
-    values |= {"response": "fast", "file": name} if name.endswith(".npz") else {"response": name}
     return parse(Detector, values | {"uncertainties": study.detector.uncertainties}, _SOURCE)
 
 
@@ -89,7 +91,8 @@ def simulate(
     from polvbs.study.detector_files import simulate_file
 
     chosen = _study(study or (file if file.suffix.lower() == ".toml" else None), seed)
-    response = _detector(chosen, detector, _chain(chosen, card, program, pythia))
+    chain = _chain(chosen, card, program, pythia) if card or program or pythia else None
+    response = _detector(chosen, detector, chain)
     with shown_progress() as progress:
         summary = simulate_file(
             file, out, response, chosen.seed, sample=sample, variation=variation, progress=progress
@@ -123,7 +126,7 @@ def derive(
 
 @group.command()
 def check(
-    out: Annotated[Path, typer.Option(help="The folder for the plots and check.json.")],
+    out: Annotated[Path, typer.Option(help="The folder for the report.")],
     detector: Name = None,
     card: Card = None,
     pythia: Pythia = None,
@@ -152,4 +155,4 @@ def check(
             seed=chosen.seed,
             progress=progress,
         )
-    typer.echo("\n".join([*summary(found), f"The plots are in {out}."]))
+    typer.echo("\n".join([*summary(found), f"The report is {out / 'report.html'}"]))

@@ -28,6 +28,12 @@ def atomic_path(path: Path) -> Iterator[Path]:
         partial.unlink(missing_ok=True)
 
 
+def remove_partial_files(folder: Path) -> None:
+    """Delete what `atomic_path` was writing in `folder` when its process was killed."""
+    for path in folder.glob(f".partial-{'[0-9a-f]' * 8}-*"):
+        path.unlink(missing_ok=True)
+
+
 def protect_inputs(output: Path, inputs: Iterable[Path]) -> None:
     """Refuse an output that is one of the inputs, under whatever name or link."""
     for source in inputs:

@@ -47,10 +47,9 @@ def simulate_chunks(
     mapper: Mapper | None = None,
 ) -> Iterator[Events]:
     """As `simulate`, in bounded memory. The last chunk's sample is final."""
-    if variation not in (None, *VARIATIONS):
-        raise InputError(
-            f"Unknown variation '{variation}'; the nearest is '{nearest(str(variation), VARIATIONS)}'."
-        )
+    if variation is not None and variation not in VARIATIONS:
+        best = nearest(variation, VARIATIONS)
+        raise InputError(f"Unknown variation '{variation}'; the nearest is '{best}'.")
     bare, label = map(_bare, chunks), detector.file or detector.response
     if detector.response == "delphes":
         done = run_chain(bare, detector.delphes, seed, store=store, mapper=mapper)

@@ -1,7 +1,7 @@
 """From settings to a table of events."""
 
 import tempfile
-from collections.abc import Iterator
+from collections.abc import Callable, Iterator
 from pathlib import Path
 
 import awkward as ak
@@ -10,7 +10,7 @@ import numpy as np
 from polvbs import __version__
 from polvbs.amplitudes.parameters import Parameters, from_card, to_card
 from polvbs.amplitudes.resonant import weight_parts
-from polvbs.core.chunks import Mapper, Threads
+from polvbs.core.chunks import Mapper, Result, Threads
 from polvbs.core.progress import Progress, silent
 from polvbs.core.seeds import stream
 from polvbs.core.storage import read_text
@@ -75,32 +75,21 @@ def _draw_flavours(
     ]
 
 
-def generate_chunks(
-    settings: Generation | None = None,
-    *,
-    seed: int = 1,
-    frame: Frame = "ww",
-    all_frames: bool = True,
-    mapper: Mapper | None = None,
-    progress: Progress = silent,
-    folder: Path = Path(),
-) -> Iterator[Events]:
-    """Generated events in chunks, in bounded memory. Their weights are in fb and add up to σ.
-
-    Args:
-        settings: what to generate; by default same-sign WW at 14 TeV.
-        seed: the same seed gives the same events, whatever the `mapper`.
-        frame: the frame of the `w_` columns, and of a polarised sample.
-        all_frames: whether `weights` holds every polarisation state in every frame.
-        mapper: where the work runs; by default on all cores.
-        progress: told of each stage.
-        folder: where a relative `settings.param_card` starts from.
-    """
-    settings, mapper = settings or Generation(), mapper or Threads()
+def map_generated(
+    work: Callable[[Events], Result],
+    settings: Generation,
+    seed: int,
+    frame: Frame,
+    all_frames: bool,
+    mapper: Mapper,
+    progress: Progress,
+    folder: Path,
+) -> Iterator[Result]:
+    """`work` on each chunk of `generate_chunks`, where it is made, so that no event travels."""
     integrand = Integrand(settings, _parameters(settings, folder), frame)
     variations = Variations(integrand)
 
-    def dress(numbered: tuple[int, np.ndarray]) -> Events:
+    def dress(numbered: tuple[int, np.ndarray]) -> Result:
         index, kept = numbered
         random, result = (
             stream(seed, "dress", index),
@@ -134,16 +123,45 @@ def generate_chunks(
             "alpha_em": np.full(len(kept), 1 / integrand.parameters.inverse_alpha),
             "alpha_s": result.alpha_s,
         }
-        return Events(ak.zip(columns, depth_limit=1), sample)
+        return work(Events(ak.zip(columns, depth_limit=1), sample))
 
     sampler, threshold = adapt(integrand, seed, mapper, progress)
     # The weights can be normalised only when all points are drawn, so those wait in a spool.
     with tempfile.SpooledTemporaryFile(_SPOOL_IN_MEMORY) as spool:
         drawn = keep_points(integrand, sampler, threshold, seed, spool, mapper, progress)
         sample = _sample(integrand, drawn)
-        for index, events in enumerate(mapper(dress, enumerate(read_kept(spool, _CHUNK)))):
-            yield events
-            progress("Completing events", (index * _CHUNK + len(events)) / settings.events)
+        for count, done in enumerate(mapper(dress, enumerate(read_kept(spool, _CHUNK))), 1):
+            yield done
+            progress("Completing events", min(count * _CHUNK / settings.events, 1))
+
+
+def _itself(events: Events) -> Events:
+    return events
+
+
+def generate_chunks(
+    settings: Generation | None = None,
+    *,
+    seed: int = 1,
+    frame: Frame = "ww",
+    all_frames: bool = True,
+    mapper: Mapper | None = None,
+    progress: Progress = silent,
+    folder: Path = Path(),
+) -> Iterator[Events]:
+    """Generated events in chunks, in bounded memory. Their weights are in fb and add up to σ.
+
+    Args:
+        settings: what to generate; by default same-sign WW at 14 TeV.
+        seed: the same seed gives the same events, whatever the `mapper`.
+        frame: the frame of the `w_` columns, and of a polarised sample.
+        all_frames: whether `weights` holds every polarisation state in every frame.
+        mapper: where the work runs; by default on all cores.
+        progress: told of each stage.
+        folder: where a relative `settings.param_card` starts from.
+    """
+    settings, mapper = settings or Generation(), mapper or Threads()
+    return map_generated(_itself, settings, seed, frame, all_frames, mapper, progress, folder)
 
 
 def generate_events(

@@ -119,7 +119,7 @@ class PdfSet:
     folder: Path
 
     @cached_property
-    def _info(self) -> dict[str, Any]:
+    def info(self) -> dict[str, Any]:
         path = self.folder / f"{self.folder.name}.info"
         try:
             info = yaml.safe_load(read_text(path))
@@ -131,7 +131,7 @@ class PdfSet:
 
     def error_members(self) -> range:
         """The numbers of the members besides the central one."""
-        if not (members := range(1, int(self._info.get("NumMembers", 1)))):
+        if not (members := range(1, int(self.info.get("NumMembers", 1)))):
             name = self.folder.name
             raise InputError(f"{self.folder} has only a central member. {_how_to_get(name)}")
         return members
@@ -145,7 +145,7 @@ class PdfSet:
 
     @cached_property
     def _inverse_alpha_s(self) -> tuple[np.ndarray, np.ndarray]:
-        info = self._info
+        info = self.info
         if "AlphaS_Vals" in info:
             scales, values = (np.array(info[key], float) for key in ("AlphaS_Qs", "AlphaS_Vals"))
             return np.log(scales), 1 / values

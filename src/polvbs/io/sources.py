@@ -1,12 +1,15 @@
 """A study's sample, of any number of files, as one table with the right normalisation."""
 
+from collections import Counter
 from collections.abc import Iterable, Iterator
 from contextlib import closing
 from dataclasses import replace
+from functools import partial
 from pathlib import Path
 
 import numpy as np
 
+from polvbs.core.chunks import Mapper
 from polvbs.core.errors import InputError
 from polvbs.core.progress import Progress, silent
 from polvbs.events.table import Events
@@ -41,8 +44,27 @@ def _file_chunks(
     return delphes.joined(joining.file(path), partners, path, lhe)
 
 
+def _whole_file(
+    decoder: Decoder, source: Source, files: tuple[Path, Path | None]
+) -> tuple[list[Events], Counter[str]]:
+    own = replace(decoder, dropped=Counter())
+    return list(_file_chunks(own, source, *files)), own.dropped
+
+
+def _each_file(
+    decoder: Decoder, source: Source, files: list[tuple[Path, Path | None]], mapper: Mapper | None
+) -> Iterator[Iterable[Events]]:
+    """Each file's chunks: as a stream, or read whole and side by side where there is a mapper."""
+    if mapper is None or len(files) == 1:
+        yield from (_file_chunks(decoder, source, *pair) for pair in files)
+        return
+    for chunks, dropped in mapper(partial(_whole_file, decoder, source), files):
+        decoder.dropped.update(dropped)
+        yield chunks
+
+
 def _all_files(
-    decoder: Decoder, source: Source, folder: Path, progress: Progress
+    decoder: Decoder, source: Source, folder: Path, progress: Progress, mapper: Mapper | None
 ) -> Iterator[Events]:
     """The chunks of all files. The last has the sample that they make together."""
     paths = source.paths(folder)
@@ -54,10 +76,11 @@ def _all_files(
         )
     runs: list[Run] = []
     first: tuple[Path, set[str]] | None = None
-    for path, lhe in zip(paths, partners, strict=True):
+    files = _each_file(decoder, source, list(zip(paths, partners, strict=True)), mapper)
+    for path, chunks in zip(paths, files, strict=True):
         progress(f"Reading {source.label}", len(runs) / len(paths))
         count = 0
-        for chunk, last in marking_last(_file_chunks(decoder, source, path, lhe)):
+        for chunk, last in marking_last(chunks):
             events, count = decoder.declared(chunk), count + len(chunk)
             if len(events):
                 first = first or (path, set(leaf_names(events.data)))
@@ -98,14 +121,18 @@ def source_chunks(
     folder: Path,
     variation: tuple[str, Side] | None = None,
     progress: Progress = silent,
+    mapper: Mapper | None = None,
 ) -> Iterator[Events]:
-    """The events of a sample in bounded memory. The last chunk's sample is final."""
+    """The events of a sample, in bounded memory unless a `mapper` reads its files.
+
+    The last chunk's sample is final.
+    """
     if variation and variation[0] not in source.variations:
         raise InputError(f"The sample '{source.label}' has no variation '{variation[0]}'.")
     shift = getattr(source.variations[variation[0]], variation[1]) if variation else Shift()
     mask = read_mask(folder / source.luminosity_mask) if source.luminosity_mask else None
     decoder = Decoder(source, shift, mask)
-    chunks = _all_files(decoder, source, folder, progress)
+    chunks = _all_files(decoder, source, folder, progress, mapper)
     return map(decoder.finished, _without_duplicates(chunks, decoder, source.remove_duplicates))
 
 
@@ -127,9 +154,14 @@ def _check_usable(events: Events, source: Source, path: Path) -> None:
             )
 
 
-def read_source(source: Source, folder: Path, variation: tuple[str, Side] | None = None) -> Events:
+def read_source(
+    source: Source,
+    folder: Path,
+    variation: tuple[str, Side] | None = None,
+    mapper: Mapper | None = None,
+) -> Events:
     """All the events of a study's sample, with what was dropped counted in `sample.notes`."""
-    events = gathered(source_chunks(source, folder, variation))
+    events = gathered(source_chunks(source, folder, variation, mapper=mapper))
     _check_usable(events, source, source.paths(folder)[0])
     repeats = len(events) - len(np.unique(events.column("number"), return_counts=True)[0])
     if repeats > 0.001 * len(events) and not events.sample.is_data:

@@ -1,31 +1,81 @@
 """The whole study, from events to a report.
 
-Its stages are `gathering.reduce_job` for each sample, `gathering.normalised`, `scoring.train`,
-`scoring.score`, `measuring.fit_samples` and `outputs.write_report`.
+Its stages are `gathering.reduce_job` for each sample, `gathering.normalised`,
+`scoring.trained_tagger`, `scoring.score`, `measuring.fit_samples` and `outputs.write_report`.
 """
 
+from collections.abc import Iterator
+from contextlib import ExitStack, contextmanager
+from functools import partial
 from pathlib import Path
-from typing import Any
+from typing import Any, Literal
 
-from polvbs.core.chunks import Mapper, Threads
+from polvbs.core.chunks import Mapper
+from polvbs.core.errors import InputError
 from polvbs.core.progress import Progress, silent
+from polvbs.core.storage import protect_inputs, remove_partial_files
+from polvbs.core.store import Store, key_of, locked
 from polvbs.learn.storage import check_tagger_folder, save_tagger
-from polvbs.learn.tagger import train_folds
 from polvbs.study.borrowing import read_all
 from polvbs.study.diagnostics import with_diagnostics
-from polvbs.study.gathering import gather
+from polvbs.study.execution import Execution, running
+from polvbs.study.gathering import jobs, normalised, reduce_job
+from polvbs.study.keys import job_key
 from polvbs.study.measuring import fit_samples
 from polvbs.study.outputs import check_report_folder, write_report
-from polvbs.study.scoring import TrainingSet, score, starting_tagger, train, training_events
+from polvbs.study.records import Reduced
+from polvbs.study.scoring import (
+    TrainingSet,
+    score,
+    starting_tagger,
+    trained_tagger,
+    training_events,
+)
 from polvbs.study.settings import Study
+
+_OWN_STORE, _LOCK = "stages", ".polvbs-lock"
+
+
+@contextmanager
+def _started(
+    study: Study, out: Path | None, mapper: Mapper | None, progress: Progress
+) -> Iterator[tuple[Study, Mapper, Store]]:
+    """The study as it is run, with its mapper and its store. Runs into one `out` take turns."""
+    execution = study.execution
+    if execution.backend != "threads":  # Workers may start in another folder.
+        study = study.in_folder(study.folder.absolute())
+    folder = study.folder / Path(execution.store).expanduser() if execution.store else None
+    with ExitStack() as stack:
+        if out is not None:
+            stack.enter_context(locked(out / _LOCK, progress))
+            for place in (out, out / "plots", out / "tagger"):
+                remove_partial_files(place)
+        mapper = mapper or stack.enter_context(running(execution, progress))
+        yield study, mapper, Store(folder or (out and out / _OWN_STORE), progress)
+
+
+def _check_tagger_output(study: Study, folder: Path) -> None:
+    check_tagger_folder(folder)
+    protect_inputs(folder, [study.folder / study.tagger.start] if study.tagger.start else [])
+
+
+def _gathered(
+    study: Study, mapper: Mapper, store: Store, progress: Progress
+) -> tuple[list[Reduced], list[str]]:
+    """The first two stages, and the key of each sample."""
+    reduced, keys = list[Reduced](), []
+    for job in jobs(study):
+        keys.append(job_key(job) if store.folder else "")
+        reduced += store("events", keys[-1], partial(reduce_job, job, mapper, progress))
+    return normalised(reduced, study), keys
 
 
 def training_set(
     study: Study, progress: Progress = silent, mapper: Mapper | None = None
 ) -> TrainingSet:
     """The events that the study's tagger learns from."""
-    study = study.with_covering_cuts()
-    return training_events(gather(study, mapper or Threads(), progress), study)
+    with _started(study.with_covering_cuts(), None, mapper, progress) as (study, mapper, store):
+        return training_events(_gathered(study, mapper, store, progress)[0], study)
 
 
 def train_tagger(
@@ -44,12 +94,56 @@ def train_tagger(
 
         return train_reconstruction(study, out, progress=progress)
     if out is not None:
-        check_tagger_folder(Path(out))
+        _check_tagger_output(study, Path(out))
     start = starting_tagger(study)
-    tagger = train_folds(*training_set(study, progress, mapper), progress, start)
+    with _started(study.with_covering_cuts(), None, mapper, progress) as (study, mapper, store):
+        events = training_events(_gathered(study, mapper, store, progress)[0], study)
+    tagger = trained_tagger(events, start, store, progress)
     if out is not None:
         save_tagger(tagger, out)
     return tagger
+
+
+def prepare_study(
+    study: Study,
+    out: Path | str,
+    until: Literal["events", "tagger"],
+    *,
+    progress: Progress = silent,
+) -> Path | None:
+    """Run only the first stages, for `run_study` to go on from. Gives their folder."""
+    if study.reconstruction:
+        raise InputError("A study with a [reconstruction] table cannot stop between its stages.")
+    start = starting_tagger(study) if until == "tagger" else None
+    with _started(study.with_covering_cuts(), Path(out), None, progress) as (study, mapper, store):
+        samples, _ = _gathered(study, mapper, store, progress)
+        if until == "tagger":
+            trained_tagger(training_events(samples, study), start, store, progress)
+    return store.folder
+
+
+def _measure(
+    study: Study, out: Path | None, mapper: Mapper, store: Store, progress: Progress
+) -> Any:
+    study = study.with_covering_cuts()
+    if out is not None:
+        _check_tagger_output(study, out / "tagger")
+    histograms, start = read_all(study), starting_tagger(study)
+    samples, keys = _gathered(study, mapper, store, progress)
+    events = training_events(samples, study)
+    tagger = trained_tagger(events, start, store, progress)
+    samples, models = score(samples, events, tagger, study, mapper, store, progress)
+    del events
+    directions = {name: baseline.direction for name, baseline in models.baselines.items()}
+    fit = partial(fit_samples, samples, histograms, directions, study, mapper, progress)
+    settings = study.model_copy(update={"execution": Execution()})
+    fitted = store("fit", key_of(keys, tagger, histograms, settings), fit)
+    progress("Reporting", 0)
+    results = with_diagnostics(fitted.results, samples, models, study)
+    if out is not None:
+        write_report(results, fitted.channels, out, partial(save_tagger, tagger, out / "tagger"))
+    progress("Reporting", 1)
+    return results
 
 
 def run_study(
@@ -62,28 +156,19 @@ def run_study(
     """Run a study, or the default one.
 
     It gives `Results`, or the comparison of a study with a [reconstruction] table. With a folder
-    `out`, it writes the report, `results.json`, the tagger and the fit's templates there.
+    `out`, it writes the report, `results.json`, the tagger and the fit's templates there, and keeps
+    each stage so that a rerun repeats only what has changed.
     """
-    study, mapper = study or Study(), mapper or Threads()
-    if study.reconstruction:
-        from polvbs.study.neutrino.pipeline import run_reconstruction
+    folder = None if out is None else Path(out)
+    if folder is not None:
+        check_report_folder(folder)
+    with _started(study or Study(), folder, mapper, progress) as (study, mapper, store):
+        if study.reconstruction:
+            from polvbs.study.neutrino.pipeline import run_reconstruction
 
-        return run_reconstruction(study, out, mapper=mapper, progress=progress)
-    study = study.with_covering_cuts()
-    if out is not None:
-        check_tagger_folder(Path(out) / "tagger")
-        check_report_folder(Path(out))
-    histograms = read_all(study)
-    samples = gather(study, mapper, progress)
-    models = train(samples, study, progress)
-    if out is not None:
-        save_tagger(models.tagger, Path(out) / "tagger")
-    samples = score(samples, models, study, mapper, progress)
-    directions = {name: baseline.direction for name, baseline in models.baselines.items()}
-    fitted = fit_samples(samples, histograms, directions, study, mapper, progress)
-    progress("Reporting", 0)
-    results = with_diagnostics(fitted.results, samples, models, study)
-    if out is not None:
-        write_report(results, fitted.channels, Path(out))
-    progress("Reporting", 1)
+            results = run_reconstruction(study, folder, mapper=mapper, progress=progress)
+        else:
+            results = _measure(study, folder, mapper, store, progress)
+        if not study.execution.store:
+            store.drop_unused()
     return results

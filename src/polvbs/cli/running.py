@@ -1,0 +1,91 @@
+"""The commands that run whole studies."""
+
+from pathlib import Path
+from typing import TYPE_CHECKING, Annotated, Literal
+
+import typer
+
+from polvbs.cli.options import AsJson, Preset
+from polvbs.cli.terminal import shown_progress
+
+if TYPE_CHECKING:
+    from polvbs.study.settings import Study
+
+commands = typer.Typer()
+
+Backend = Annotated[
+    str | None,
+    typer.Option(metavar="NAME", help="threads (the default), processes, htcondor or slurm."),
+]
+Workers = Annotated[int | None, typer.Option(help="Threads, processes or jobs.")]
+Scheduler = Annotated[
+    str | None, typer.Option(metavar="ADDRESS", help="A running Dask scheduler to work on.")
+]
+Interface = Annotated[
+    str | None, typer.Option(metavar="NAME", help="The network interface that jobs connect to.")
+]
+StoreFolder = Annotated[
+    Path | None, typer.Option("--store", help="A folder that keeps every stage, for any run.")
+]
+
+
+def _executed(
+    study: "Study",
+    backend: str | None,
+    workers: int | None,
+    scheduler: str | None,
+    interface: str | None,
+    store: Path | None,
+) -> "Study":
+    """The study with the command line's options in its [execution]."""
+    from polvbs.core.settings import changed
+
+    execution = changed(
+        study.execution,
+        "The command line",
+        backend=backend or (scheduler and "dask"),
+        workers=workers,
+        scheduler=scheduler,
+        interface=interface,
+        store=store and str(store.absolute()),
+    )
+    return study.model_copy(update={"execution": execution})
+
+
+@commands.command()
+def run(
+    study: Annotated[
+        Path | None, typer.Argument(help="A study file. Without one, the default study runs.")
+    ] = None,
+    preset: Preset = None,
+    out: Annotated[Path, typer.Option(help="The folder for the outputs.")] = Path("results"),
+    until: Annotated[
+        Literal["events", "tagger"] | None,
+        typer.Option(help="Stop after this stage. A later run goes on, on any machine."),
+    ] = None,
+    backend: Backend = None,
+    workers: Workers = None,
+    scheduler: Scheduler = None,
+    interface: Interface = None,
+    store: StoreFolder = None,
+    as_json: AsJson = False,
+) -> None:
+    """Run a whole study, from events to a report. A rerun repeats only what has changed."""
+    import json
+
+    from polvbs.study.loading import load_study
+
+    settings = _executed(load_study(study, preset), backend, workers, scheduler, interface, store)
+    from polvbs.report.wording import summary
+    from polvbs.study.pipeline import prepare_study, run_study
+
+    if until:
+        with shown_progress() as progress:
+            kept = str(prepare_study(settings, out, until, progress=progress))
+        typer.echo(json.dumps({"store": kept}) if as_json else f"The stages so far are in {kept}")
+        return
+    with shown_progress() as progress:
+        results = run_study(settings, out, progress=progress)
+    lines = results.summary() if settings.reconstruction else summary(results)
+    text = f"{lines}\nThe report is {out / 'report.html'}\n"
+    typer.echo(results.to_json() if as_json else text, nl=False)
