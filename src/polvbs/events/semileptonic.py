@@ -93,19 +93,22 @@ class Semileptonic:
 
 
 def select_semileptonic(events: Events, selection: Selection) -> Semileptonic:
-    """Apply `selection`, with one lepton for two, to events with `leptons`, `jets` and `met`."""
+    """Apply `selection`, less its cuts on a lepton pair, to events with reconstructed objects."""
     s, leptons, all_jets = selection, events["leptons"], events["jets"]
-    lepton_count, _ = padded(leptons, accepted(leptons, s.lepton_pt, s.lepton_eta), (), 0)
+    count, pdg = padded(leptons, accepted(leptons, s.lepton_pt, s.lepton_eta), ("pdg",), 1)
     jets = assign_jets(all_jets, s.jet_pt, s.jet_eta)
     forward, backward = np.where(jets.found, jets.tagging, 1).swapaxes(0, 1)
     cuts = {
         "All events": np.ones(len(events), bool),
-        f"One lepton, pT > {s.lepton_pt:g} GeV, |η| < {s.lepton_eta:g}": lepton_count == 1,
+        f"One lepton, pT > {s.lepton_pt:g} GeV, |η| < {s.lepton_eta:g}": count == 1,
         f"Tagging jets and a hadronic W, pT > {s.jet_pt:g} GeV, |η| < {s.jet_eta:g}": jets.found,
     }
-    if s.b_veto:
+    if s.charge != "both":
+        cuts[f"Charge {s.charge}"] = (pdg[0, 0] < 0) == (s.charge == "plus")
+    if s.b_veto or s.b_jet:
         tagged = accepted(all_jets, B_VETO_PT, B_VETO_ETA) & (flat(all_jets, "btag") != 0)
-        cuts["No b-tagged jet"] = padded(all_jets, tagged, (), 0)[0] == 0
+        found = padded(all_jets, tagged, (), 0)[0] > 0
+        cuts["A b-tagged jet" if s.b_jet else "No b-tagged jet"] = found == s.b_jet
     if s.missing_pt:
         cuts[f"Missing pT > {s.missing_pt:g} GeV"] = ak.to_numpy(events["met"]["pt"]) > s.missing_pt
     gap = kinematics.eta(forward) - kinematics.eta(backward)

@@ -1,0 +1,1 @@
+"""Networks that reconstruct neutrinos and decay angles: those of Grossi et al., and ours."""

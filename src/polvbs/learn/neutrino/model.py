@@ -1,0 +1,123 @@
+"""A reconstruction model: each method's network for each fold, and the folder that holds them."""
+
+from collections import defaultdict
+from collections.abc import Callable, Mapping, Sequence
+from dataclasses import dataclass
+from pathlib import Path
+from typing import Any
+
+import numpy as np
+
+from polvbs.core.errors import InputError
+from polvbs.core.settings import parse
+from polvbs.learn import archive
+from polvbs.learn.neutrino import posterior
+from polvbs.learn.neutrino.dense import Lesson, Network, Trained
+from polvbs.learn.neutrino.paper import Estimate, apply_paper, train_paper
+from polvbs.learn.neutrino.settings import NETWORKS, Recipe
+from polvbs.learn.neutrino.tagger import longitudinal_probability, train_tagger
+from polvbs.learn.storage import _without_program as without_program
+from polvbs.reconstruct.settings import Channel
+from polvbs.reconstruct.visible import Bosons, Visible
+
+_FORMAT = "reconstruction", 1
+
+
+def train_network(method: str, lesson: Lesson) -> Trained:
+    """One network of any of the `NETWORKS`."""
+    ours = {"posterior": posterior.train_posterior, "tagger": train_tagger}
+    return ours[method](lesson) if method in ours else train_paper(method, lesson)
+
+
+@dataclass(frozen=True)
+class Reconstructor:
+    """Network k learnt from every fold but k, and is the only one to meet the events of fold k."""
+
+    recipe: Recipe
+    networks: Mapping[Channel, Mapping[str, Sequence[Network]]]
+
+    def __repr__(self) -> str:
+        return f"<Reconstructor: {', '.join(self.networks)}, {self.recipe.frame} frame>"
+
+    def _by_fold(
+        self, method: str, visible: Visible, apply: Callable[[Network, Visible], Sequence]
+    ) -> list[Any]:
+        """The arrays that `apply` gives, with the events last and in their order."""
+        folds = self.recipe.fold_of(visible.numbers)
+        networks = self.networks[visible.channel][method]
+        pieces = [apply(network, visible.take(folds == k)) for k, network in enumerate(networks)]
+        back = np.argsort(np.argsort(folds, kind="stable"))
+        return [
+            None if arrays[0] is None else np.concatenate(arrays, axis=-1)[..., back]
+            for arrays in zip(*pieces, strict=True)
+        ]
+
+    def estimate(self, method: str, visible: Visible) -> Estimate:
+        """By one of the paper's networks."""
+        found = self._by_fold(method, visible, lambda n, v: apply_paper(method, n, v, self.recipe))
+        return Estimate(*found)
+
+    def draw(self, visible: Visible, draws: int | None = None) -> Bosons:
+        """From the posterior; by default as many as the recipe has."""
+        count = draws or self.recipe.posterior.draws
+
+        def apply(network: Network, events: Visible) -> Sequence:
+            return posterior.draw(network, events, self.recipe, count)[1:]
+
+        return Bosons(visible, *self._by_fold("posterior", visible, apply))
+
+    def longitudinal(self, visible: Visible) -> np.ndarray:
+        """The semi-leptonic tagger's probability of L."""
+
+        def apply(network: Network, events: Visible) -> Sequence:
+            return [longitudinal_probability(network, events, self.recipe)]
+
+        return self._by_fold("tagger", visible, apply)[0]
+
+
+def check_model_folder(folder: Path) -> None:
+    """Refuse a place where saving would replace something other than such a model."""
+    archive.check_folder(folder, *_FORMAT)
+
+
+def save_reconstructor(model: Reconstructor, folder: Path | str) -> None:
+    """Write `reconstruction.json` and the weights into `folder`, in place of any there."""
+    arrays = {
+        f"{channel}.{method}.{fold}.{name}": array
+        for channel, methods in model.networks.items()
+        for method, networks in methods.items()
+        for fold, network in enumerate(networks)
+        for name, array in network.items()
+    }
+    recipe = without_program(model.recipe).model_dump(mode="json")
+    archive.save(Path(folder), *_FORMAT, {"channels": [*model.networks], "recipe": recipe}, arrays)
+
+
+def load_reconstructor(folder: Path | str) -> Reconstructor:
+    """The model that a study with a [reconstruction] table, or `save_reconstructor`, wrote."""
+    folder = Path(folder)
+    path = folder / "reconstruction.json"
+    if not path.exists() and (folder / "tagger.json").exists():
+        raise InputError(
+            f"{folder} holds a tagger, which reconstructs no neutrino. Train a model with "
+            "`polvbs train --preset grossi2020`, or any study with a [reconstruction] table."
+        )
+    index, arrays = archive.load(folder, *_FORMAT)
+    if not isinstance(index.get("recipe"), dict):
+        raise InputError(f"{path} is damaged: it has no recipe.")
+    recipe = without_program(parse(Recipe, index["recipe"], str(path)))
+    stored: dict[str, Network] = defaultdict(dict)
+    for key, array in arrays.items():
+        owner, _, name = key.rpartition(".")
+        stored[owner][name] = array
+    networks = {
+        channel: {
+            m: [stored.pop(f"{channel}.{m}.{k}", {}) for k in range(recipe.folds)] for m in methods
+        }
+        for channel, methods in NETWORKS.items()
+        if any(owner.startswith(channel) for owner in stored)
+    }
+    whole = all(all(folds) for methods in networks.values() for folds in methods.values())
+    if stored or not networks or not whole:
+        raise InputError(f"The weights in {folder} are not those that {path.name} describes.")
+    return Reconstructor(recipe, networks)

@@ -1,0 +1,37 @@
+"""The names of the methods and of their options."""
+
+from typing import Literal, get_args
+
+from pydantic import Field
+
+from polvbs.core.errors import InputError
+from polvbs.core.settings import Settings, nearest
+
+W_MASS, W_WIDTH = 80.419, 2.05
+"""In GeV: the mass of MadGraph's Standard Model, which polvbs generates with by default."""
+
+Sign = Literal["random", "selection1", "selection2", "selection3", "selection4"]
+SIGNS: tuple[Sign, ...] = get_args(Sign)
+Negative = Literal["drop", "zero", "transverse_mass"]
+NEGATIVES: tuple[Negative, ...] = get_args(Negative)
+Channel = Literal["semileptonic", "leptonic"]
+LEPTONS: dict[Channel, int] = {"semileptonic": 1, "leptonic": 2}
+
+
+class Constraint(Settings):
+    """The W-mass constraint."""
+
+    w_mass: float = Field(default=W_MASS, gt=0, le=1e5)
+    """The W boson's mass in GeV."""
+    negative: Negative = "drop"
+    """Where the discriminant is negative: drop the event, take it as zero, or shrink the
+    neutrino's pT until the transverse mass is the W's (transverse_mass)."""
+
+
+def check_choice(what: str, given: str, choices: tuple[str, ...]) -> None:
+    """Refuse a name that is none of `choices`."""
+    if given not in choices:
+        raise InputError(
+            f"Unknown {what} {given!r}; the nearest is '{nearest(str(given), choices)}'. "
+            f"Choose from {', '.join(choices)}."
+        )

@@ -1,0 +1,1 @@
+"""The records, plots and page of a comparison of reconstruction methods."""

@@ -1,0 +1,122 @@
+"""The record of a comparison of reconstruction methods, and its JSON file."""
+
+import json
+import math
+from typing import Any, Literal
+
+from polvbs.core.settings import Settings
+from polvbs.core.storage import stamp
+from polvbs.events.frames import Frame
+from polvbs.report.neutrino.wording import CHANNELS, name_of
+from polvbs.report.results import FORMAT_VERSION
+
+_SUMMARY = {
+    "dropped": "Dropped",
+    "sign": "Sign",
+    "rmse": "RMSE",
+    "crps": "CRPS",
+    "width": "Interval",
+}
+
+
+class Cell(Settings):
+    """A number, its standard error from the finite simulation, and that of Grossi et al."""
+
+    value: float
+    error: float | None = None
+    paper: float | None = None
+
+    def text(self, with_error: bool = True) -> str:
+        digits = 0 if abs(self.value) >= 100 else 3
+        if with_error and self.error:
+            digits = min(max(digits, -math.floor(math.log10(self.error))), 4)
+            return f"{self.value:,.{digits}f} ± {self.error:,.{digits}f}"
+        return f"{self.value:,.{digits}f}"
+
+
+class Table(Settings):
+    """Cells by row and column. One that has no meaning, or too few events, is left out."""
+
+    title: str
+    caption: str
+    columns: dict[str, str]
+    """The heading of each."""
+    rows: dict[str, dict[str, Cell]]
+
+
+class Series(Settings):
+    """A histogram's edges and contents, a curve's points, or a square map row by row."""
+
+    x: tuple[float, ...]
+    y: tuple[float, ...]
+    errors: tuple[float, ...] | None = None
+
+
+class Figure(Settings):
+    """The numbers of one plot."""
+
+    title: str
+    kind: Literal["histogram", "curve", "map"]
+    x_label: str
+    y_label: str
+    series: dict[str, Series]
+    log_y: bool = False
+
+
+class ChannelResults(Settings):
+    """Tables and figures by name; `table1` and `figure2_L` are numbered as in the paper."""
+
+    events: int
+    cross_section_fb: float
+    """After the selection, as `events` is."""
+    cut_flow: dict[str, int]
+    auc: dict[str, float]
+    """By method: L against T, or LL against LT + TT, from the bins of the template fit."""
+    significance: dict[str, float]
+    """By method: of the longitudinal part in that fit."""
+    tables: dict[str, Table]
+    figures: dict[str, Figure]
+
+
+class Comparison(Settings):
+    """All that a study with a [reconstruction] table finds."""
+
+    title: str
+    frame: Frame
+    luminosity: float
+    level: str
+    """Truth or detector level, in words."""
+    notes: tuple[str, ...]
+    channels: dict[str, ChannelResults]
+    study: dict[str, Any]
+
+    @property
+    def auc(self) -> dict[str, float]:
+        """Of the first channel, as is `significance`."""
+        return next(iter(self.channels.values())).auc
+
+    @property
+    def significance(self) -> dict[str, float]:
+        return next(iter(self.channels.values())).significance
+
+    def to_json(self) -> str:
+        """The text of `results.json`."""
+        headline = {"auc": self.auc, "significance": self.significance}
+        record = stamp("results", FORMAT_VERSION) | headline | self.model_dump(mode="json")
+        return json.dumps(record, indent=2, allow_nan=False) + "\n"
+
+    def summary(self) -> str:
+        """Each channel's methods side by side, as text."""
+        lines = []
+        for channel, found in self.channels.items():
+            conditions = f"{self.level}, {self.frame} frame, {self.luminosity:g}/fb"
+            lines.append(f"{CHANNELS[channel]}, signal only ({conditions}):")
+            lines.append(f"  {'Method':<21}" + "".join(f"{text:>9}" for text in _SUMMARY.values()))
+            for method, row in found.tables["methods"].rows.items():
+                texts = (row[key].text(False) if key in row else "" for key in _SUMMARY)
+                lines.append(f"  {name_of(method):<21}" + "".join(f"{text:>9}" for text in texts))
+        lines.append("Interval is the width of the 95% interval on the longitudinal fraction.")
+        return "\n".join([*lines, *(f"Note: {note}" for note in self.notes)])
+
+    def __repr__(self) -> str:
+        return f"<Comparison: {', '.join(self.channels)}>"

@@ -1,0 +1,1 @@
+"""Reconstruction of files, and the study that compares its methods."""

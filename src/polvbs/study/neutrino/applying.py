@@ -1,0 +1,293 @@
+"""Reconstructing every event of a table, by a kinematic method or with a model."""
+
+from collections.abc import Mapping
+from dataclasses import dataclass, replace
+from pathlib import Path
+from typing import TYPE_CHECKING, Any, NamedTuple
+
+import numpy as np
+
+from polvbs.core.errors import InputError
+from polvbs.core.settings import changed, parse
+from polvbs.detector.response import detect
+from polvbs.detector.settings import Detector
+from polvbs.events.frames import FRAMES, Frame
+from polvbs.events.table import Events
+from polvbs.io.assembly import noted
+from polvbs.learn.neutrino.settings import NETWORKS, PAPER_METHODS
+from polvbs.reconstruct.methods import chosen_neutrinos, maos_momenta, roots_of
+from polvbs.reconstruct.settings import SIGNS, Channel, Constraint, Sign, check_choice
+from polvbs.reconstruct.truth import true_channel, truth_of
+from polvbs.reconstruct.visible import Bosons, Seen, Visible, see, selection_steps
+
+if TYPE_CHECKING:
+    from polvbs.learn.neutrino.model import Reconstructor
+
+_CHANNEL_OF: dict[str, Channel] = {**dict.fromkeys(SIGNS, "semileptonic"), "maos": "leptonic"}
+_CHANNEL_OF |= {name: channel for channel, names in PAPER_METHODS.items() for name in names}
+_KINEMATIC = *SIGNS, "maos"
+_OWN_FRAME = "regression", "direct", "direct_maos"
+_RESULTS = "cos_theta", "m_ww", "neutrino_p", "mt2", "sign_score", "p_longitudinal", "lepton_charge"
+_LEVELS = {"low95": 0.025, "low68": 0.16, "high68": 0.84, "high95": 0.975}
+DRAWS_AT_ONCE = 1 << 19
+WORDS: dict[Channel, str] = {"semileptonic": "one lepton", "leptonic": "two leptons"}
+
+Columns = dict[str, np.ndarray]
+"""By name: one number an event, or (leptons, events)."""
+
+
+@dataclass(frozen=True)
+class Method:
+    """All that decides how events are reconstructed."""
+
+    name: str
+    channel: Channel | None
+    """`None` while the events have yet to show which of a model's channels they are."""
+    frame: Frame
+    sign: Sign
+    constraint: Constraint
+    detector: Detector
+    seed: int
+    model: "Reconstructor | None"
+
+    @property
+    def words(self) -> str:
+        how = f"maos with {self.sign}" if self.name == "maos" else self.name
+        return f"{how}, in the {self.frame} frame, with mW = {self.constraint.w_mass:g} GeV"
+
+
+def _kinematic(name: str | None, frame: Any, sign: Any, options: Mapping[str, Any]) -> Method:
+    if name not in _KINEMATIC:
+        raise InputError(
+            f"The method '{name}' needs a trained model: give --model." if name else
+            f"Name a --method ({', '.join(_KINEMATIC)}), or give a --model."
+        )  # fmt: skip
+    given = {key: options[key] for key in ("negative", "w_mass")}
+    detector, seed = options["detector"] or "none", options["seed"]
+    if isinstance(detector, str):
+        detector = parse(Detector, {"response": detector}, "The detector")
+    if seed is not None and not 0 <= seed < 2**63:
+        raise InputError(f"The seed must be from 0 to 2⁶³ − 1, not {seed}.")
+    constraint = changed(Constraint(), "The options", **given)
+    sign = (sign or "selection4") if name == "maos" else name
+    seed = 1 if seed is None else seed
+    return Method(name, _CHANNEL_OF[name], frame or "ww", sign, constraint, detector, seed, None)
+
+
+def _learnt(name: str, model: Any, frame: Any, options: Mapping[str, Any]) -> Method:
+    if name in _KINEMATIC:
+        raise InputError(f"The method '{name}' uses no model; leave out one of the two.")
+    for key in (key for key, value in options.items() if value is not None):
+        raise InputError(
+            f"A model keeps the {key} that it was trained with; leave that option out."
+        )
+    if isinstance(model, str | Path):
+        from polvbs.learn.neutrino.model import load_reconstructor
+
+        model = load_reconstructor(model)
+    r = model.recipe
+    if name in _OWN_FRAME and frame not in (None, r.frame):
+        raise InputError(
+            f"The model's {name} network gives cos θ in the {r.frame} frame alone. Use that "
+            "frame, or the method posterior, which gives any."
+        )
+    channel = _CHANNEL_OF.get(name) or (
+        next(iter(model.networks)) if len(model.networks) == 1 else None
+    )
+    return Method(
+        name, channel, frame or r.frame, "random", r.constraint, r.detector, r.seed, model
+    )
+
+
+def method_of(
+    name: str | None, model: Any, frame: Any, sign: Any, channel: Any, **options: Any
+) -> Method:
+    """Check a user's choices. The options are `negative`, `w_mass`, `detector` and `seed`."""
+    names = *_CHANNEL_OF, "posterior"
+    for what, given, choices in (
+        ("method", name, names), ("frame", frame, FRAMES), ("sign", sign, SIGNS),
+        ("channel", channel, tuple(NETWORKS)),
+    ):  # fmt: skip
+        if given is not None:
+            check_choice(what, given, choices)
+    if sign and name != "maos":
+        raise InputError("A sign goes with the method maos. For one lepton, it is the method.")
+    if model is None:
+        method = _kinematic(name, frame, sign, options)
+    else:
+        method = _learnt(name or "posterior", model, frame, options)
+    wanted = channel or method.channel
+    if method.model and wanted and wanted not in method.model.networks:
+        raise InputError(f"The model was not trained on events with {WORDS[wanted]}.")
+    if wanted and method.channel and wanted != method.channel:
+        raise InputError(f"The method '{method.name}' is not for events with {WORDS[wanted]}.")
+    return replace(method, channel=wanted)
+
+
+def suited(method: Method, events: Events) -> Method:
+    """The method with the events' channel. It refuses events that are known to be of another."""
+    found, name = true_channel(events), events["file"][0] if len(events) else "The sample"
+    if method.channel is None and found is None:
+        raise InputError(
+            f"The model has both channels, and {name} has no hard process that says which it is. "
+            "Give --channel semileptonic or --channel leptonic."
+        )
+    if method.channel and found and found != method.channel:
+        advice = "--method maos" if found == "leptonic" else "--method selection4"
+        raise InputError(
+            f"{name} has {WORDS[found]} from W decays, but {method.name} is here for "
+            f"{WORDS[method.channel]}. Use {advice}, or a model trained on such events."
+        )
+    return replace(method, channel=method.channel or found)
+
+
+def _usable(method: Method, events: Events) -> tuple[Seen, np.ndarray]:
+    """The objects, and which events have those that the method needs."""
+    assert method.channel
+    events = detect(events, method.detector, method.seed)
+    if method.model is None:
+        seen = see(events, method.channel)
+        jetless = method.frame == "lab" or (method.frame, method.channel) == ("ww", "leptonic")
+        return seen, seen.has_leptons & (seen.has_jets | jetless)
+    selection = method.model.recipe.selection
+    seen = see(events, method.channel, selection)
+    *_, passed = selection_steps(events, method.channel, selection).values()
+    return seen, passed & seen.has_leptons
+
+
+def _from_neutrinos(bosons: Bosons) -> Columns:
+    momenta = {f"neutrino_p{axis}": p for axis, p in zip("xyz", bosons.neutrinos[1:], strict=True)}
+    return momenta | {"m_ww": bosons.pair_mass()}
+
+
+def intervals(draws: np.ndarray) -> Columns:
+    """The ends of the central 68% and 95% intervals, for draws along the last axis but one."""
+    ends = np.quantile(draws, [*_LEVELS.values()], axis=-2, method="median_unbiased")
+    return dict(zip(_LEVELS, ends, strict=True))
+
+
+def _posterior(model: "Reconstructor", visible: Visible, frame: Frame) -> Columns:
+    bosons = model.draw(visible)
+    cosines, drawn = bosons.cosines(frame), _from_neutrinos(bosons)
+    masses = drawn.pop("m_ww")
+    columns = {"cos_theta": cosines.mean(axis=1), "m_ww": np.median(masses, axis=0)}
+    for name, draws in (("cos_theta", cosines), ("m_ww", masses)):
+        found = {"draw": draws[..., 0, :]} | intervals(draws)
+        columns |= {f"{name}_{suffix}": values for suffix, values in found.items()}
+    if visible.channel == "semileptonic":
+        columns["p_longitudinal"] = model.longitudinal(visible)
+    return columns | {name: draws[:, 0] for name, draws in drawn.items()}
+
+
+def _reconstructed(method: Method, visible: Visible) -> Columns:
+    model, count = method.model, len(visible.numbers)
+    if model is None:
+        roots = roots_of(visible, method.constraint)
+        bosons = Bosons(visible, chosen_neutrinos(visible, roots, method.sign, method.seed))
+        extra = {"mt2": maos_momenta(visible)[0]} if method.name == "maos" else {}
+        return {"cos_theta": bosons.cosines(method.frame)} | _from_neutrinos(bosons) | extra
+    if method.name == "posterior":
+        size = max(DRAWS_AT_ONCE // model.recipe.posterior.draws, 1)
+        blocks = (visible.take(slice(at, at + size)) for at in range(0, max(count, 1), size))
+        pieces = [_posterior(model, block, method.frame) for block in blocks]
+        return {name: np.concatenate([p[name] for p in pieces], axis=-1) for name in pieces[0]}
+    cosines, neutrinos, score = model.estimate(method.name, visible)
+    if neutrinos is None:
+        return {"cos_theta": cosines}
+    bosons, extra = Bosons(visible, neutrinos), {} if score is None else {"sign_score": score}
+    return {"cos_theta": bosons.cosines(method.frame)} | _from_neutrinos(bosons) | extra
+
+
+def _spread(values: np.ndarray, where: np.ndarray) -> np.ndarray:
+    """The values of some events among all, with NaN for the others."""
+    whole = np.full((*values.shape[:-1], len(where)), np.nan)
+    whole[..., where] = values
+    return whole
+
+
+def apply(method: Method, events: Events) -> Events:
+    """The events with the columns of a `suited` method, in place of any earlier method's."""
+    seen, usable = _usable(method, events)
+    found = _reconstructed(method, seen.visible.take(usable))
+    columns = {name: _spread(values, usable) for name, values in found.items()}
+    if "m_ww" in columns and method.channel == "semileptonic":
+        columns["m_ww"][~seen.has_jets] = np.nan
+    truth = truth_of(events, seen, method.frame)
+    columns |= {"cos_theta_true": truth.cosines, "m_ww_true": truth.pair_mass}
+    columns["lepton_charge"] = np.where(seen.has_leptons, seen.visible.charges, 0).astype(np.int8)
+    named = {"valid": np.isfinite(columns["cos_theta"]).all(axis=0)}
+    for name, values in columns.items():
+        rows = np.atleast_2d(values)
+        suffixes = [""] if len(rows) == 1 else ["_1", "_2"]
+        named |= {name + suffix: row.copy() for suffix, row in zip(suffixes, rows, strict=True)}
+    kept = [name for name in events.data.fields if not name.startswith(_RESULTS)]
+    notes = tuple(note for note in events.sample.notes if not note.startswith("cos_theta is"))
+    bare = Events(events.data[kept], events.sample).with_sample(notes=notes)
+    return noted(bare.with_columns(**named), f"cos_theta is by {method.words}.")
+
+
+def reconstruct_events(
+    events: Events,
+    method: str | None = None,
+    *,
+    model: "Reconstructor | Path | str | None" = None,
+    frame: Frame | None = None,
+    sign: Sign | None = None,
+    channel: Channel | None = None,
+    negative: str | None = None,
+    w_mass: float | None = None,
+    detector: Detector | str | None = None,
+    seed: int | None = None,
+) -> Events:
+    """All the events, with `valid`, `cos_theta`, `cos_theta_true` and more added.
+
+    Args:
+        events: with reconstructed objects, the hard process, or both.
+        method: random, selection1 to selection4, or maos. With a model: posterior (the default),
+            binary, regression, direct, direct_maos, indirect or indirect_maos.
+        model: a trained model or its folder. It keeps its own detector, selection and constraint.
+        frame: of the angles; by default ww, or the model's.
+        sign: for maos; by default selection4.
+        channel: semileptonic or leptonic, where neither the method nor the events say.
+        negative: drop (the default), zero or transverse_mass, for a negative discriminant.
+        w_mass: in GeV.
+        detector: for events without reconstructed objects; by default none.
+        seed: of the random choices and the detector.
+    """
+    options = {"negative": negative, "w_mass": w_mass, "detector": detector, "seed": seed}
+    return apply(suited(method_of(method, model, frame, sign, channel, **options), events), events)
+
+
+class Draws(NamedTuple):
+    """Draws from the posterior, for the events that pass the model's selection."""
+
+    passed: np.ndarray
+    """A mask over all the events."""
+    neutrinos: Any
+    """`vector` momenta (events, draws, leptons), in the order of the leptons' pT."""
+    cos_theta: np.ndarray
+    """(events, draws, leptons)."""
+    m_ww: np.ndarray
+    """(events, draws)."""
+
+
+def draw_neutrinos(
+    events: Events,
+    model: "Reconstructor | Path | str",
+    draws: int | None = None,
+    *,
+    frame: Frame | None = None,
+    channel: Channel | None = None,
+) -> Draws:
+    """Each event's draws, at about 250 bytes each. They are spread more evenly than by chance."""
+    import vector
+
+    if draws is not None and not 1 <= draws <= 4096:
+        raise InputError(f"The number of draws must be from 1 to 4096, not {draws}.")
+    method = suited(method_of("posterior", model, frame, None, channel), events)
+    assert method.model
+    seen, usable = _usable(method, events)
+    bosons = method.model.draw(seen.visible.take(usable), draws)
+    momenta = dict(zip(("E", "px", "py", "pz"), (p.T for p in bosons.neutrinos), strict=True))
+    cosines = bosons.cosines(method.frame)
+    return Draws(usable, vector.array(momenta), cosines.T, bosons.pair_mass().T)

@@ -1,0 +1,136 @@
+"""A study with a [reconstruction] table, from events to a model and a report."""
+
+from collections.abc import Mapping
+from pathlib import Path
+
+from polvbs.core.chunks import Mapper, Threads
+from polvbs.core.errors import InputError
+from polvbs.core.progress import Progress, silent
+from polvbs.learn.neutrino.model import Reconstructor, check_model_folder, save_reconstructor
+from polvbs.learn.neutrino.settings import Recipe
+from polvbs.reconstruct.settings import Channel, Constraint
+from polvbs.report.neutrino.records import ChannelResults, Comparison
+from polvbs.study.caveats import sample_notes
+from polvbs.study.neutrino.figures import figures_of
+from polvbs.study.neutrino.fitting import fit_methods
+from polvbs.study.neutrino.gathering import Gathered, gather
+from polvbs.study.neutrino.outcomes import Outcomes, outcomes_of
+from polvbs.study.neutrino.settings import Reconstruction
+from polvbs.study.neutrino.tables import tables_of
+from polvbs.study.neutrino.training import run_scans, train_model
+from polvbs.study.outputs import check_report_folder, write_files
+from polvbs.study.settings import Study
+
+_USED = {"format_version", "preset", "title", "seed", "frame", "samples", "detector", "selection"}
+
+
+def _settings(study: Study) -> tuple[Reconstruction, Recipe]:
+    for key in ("backgrounds", "histograms", "regions", "experiments"):
+        if getattr(study, key):
+            raise InputError(
+                f"A study with a [reconstruction] table compares methods on the signal alone, in "
+                f"one region; leave out [[{key}]]."
+            )
+    settings = study.reconstruction or Reconstruction()
+    return settings, Recipe(
+        frame=study.frame,
+        seed=study.seed,
+        detector=study.detector,
+        selection=study.selection,
+        constraint=Constraint(w_mass=settings.w_mass, negative=settings.negative),
+        folds=settings.folds,
+        paper=settings.paper,
+        posterior=settings.posterior,
+    )
+
+
+def train_reconstruction(
+    study: Study,
+    out: Path | str | None = None,
+    *,
+    mapper: Mapper | None = None,
+    progress: Progress = silent,
+) -> Reconstructor:
+    """Train every method's networks, and save them in the folder `out` if one is given."""
+    (settings, recipe), mapper = _settings(study), mapper or Threads()
+    if out is not None:
+        check_model_folder(Path(out))
+    channels = gather(study.with_covering_cuts(), settings, recipe, mapper, progress)
+    model, _ = train_model(channels, recipe, mapper, progress)
+    if out is not None:
+        save_reconstructor(model, out)
+    return model
+
+
+def _channel_results(found: Outcomes, bins: int, luminosity: float) -> ChannelResults:
+    fits = fit_methods(found, bins, luminosity)
+    return ChannelResults(
+        events=len(found.common),
+        cross_section_fb=found.whole.weights.sum(),
+        cut_flow=found.events.cut_flow,
+        auc={method: fitted.auc for method, fitted in fits.items()},
+        significance={method: fitted.fit.significance for method, fitted in fits.items()},
+        tables=tables_of(found, fits),
+        figures=figures_of(found, bins),
+    )
+
+
+def _described(study: Study, channels: Mapping[Channel, Gathered]) -> dict:
+    """The fields of a `Comparison` that say what it is of."""
+    at_truth = study.detector.response == "none" and not any(
+        c.reconstructed for c in channels.values()
+    )
+    samples = [pair for found in channels.values() for pair in found.samples.items()]
+    # The margin that generation cuts need below the selection is for a detector's smearing.
+    notes = sample_notes(samples, None if at_truth else study.selection)
+    notes += [
+        f"The cross sections of {', '.join(found.samples)} are added."
+        for found in channels.values()
+        if len(found.samples) > 1
+    ]
+    used = _USED | {"reconstruction"} | (set() if study.samples else {"generate"})
+    return {
+        "title": study.title,
+        "frame": study.frame,
+        "luminosity": study.fit.luminosity,
+        "level": "truth level" if at_truth else "detector level",
+        "notes": tuple(notes),
+        "study": study.model_dump(mode="json", include=used)
+        | {"fit": {"luminosity": study.fit.luminosity}},
+    }
+
+
+def run_reconstruction(
+    study: Study,
+    out: Path | str | None = None,
+    *,
+    mapper: Mapper | None = None,
+    progress: Progress = silent,
+) -> Comparison:
+    """Compare all methods. It writes the report, `results.json` and the model `tagger` in `out`."""
+    study, mapper = study.with_covering_cuts(), mapper or Threads()
+    settings, recipe = _settings(study)
+    if out is not None:
+        check_model_folder(Path(out) / "tagger")
+        check_report_folder(Path(out))
+    channels = gather(study, settings, recipe, mapper, progress)
+    model, curves = train_model(channels, recipe, mapper, progress)
+    if out is not None:
+        save_reconstructor(model, Path(out) / "tagger")
+    compared = {}
+    for channel, events in channels.items():
+        trials = run_scans(events, recipe, settings.scans, mapper, progress)
+        found = outcomes_of(events, model, curves[channel], trials, mapper, progress)
+        progress(f"Comparing the {channel} methods", 0)
+        compared[str(channel)] = _channel_results(found, settings.bins, study.fit.luminosity)
+        progress(f"Comparing the {channel} methods", 1)
+    results = Comparison(channels=compared, **_described(study, channels))
+    if out is not None:
+        from polvbs.report.neutrino.page import render_page
+        from polvbs.report.neutrino.plots import draw_plots
+
+        progress("Reporting", 0)
+        plots = draw_plots(results)
+        write_files(Path(out), plots, render_page(results, plots), results.to_json())
+        progress("Reporting", 1)
+    return results
