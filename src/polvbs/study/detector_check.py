@@ -94,8 +94,11 @@ def _same_sign(name: str, real: Events, versions: Sequence[_Selected], tagger: T
 
 def _semileptonic(versions: Sequence[Events]) -> _Compared:
     real = versions[0]
-    rows = next(o.origins_in_blocks(real, len(real))).rows
-    true = rows[rows[:, o.KIND] == o.PAIR]
+    offsets, rows, _ = next(o.origins_in_blocks(real, len(real)))
+    # The tagging quarks may be a colour singlet too, but a far heavier one.
+    masses = np.where(rows[:, o.KIND] == o.PAIR, rows[:, o.MASS], np.inf)
+    lightest = ak.argmin(ak.unflatten(masses, np.diff(offsets)), axis=1, mask_identity=False)
+    true = rows[offsets[:-1] + ak.to_numpy(lightest)]
 
     def passed(events: Events) -> Passed:
         found = select_semileptonic(events, _SEMILEPTONIC)
