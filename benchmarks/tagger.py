@@ -120,8 +120,9 @@ def ours(taught: Sample, tests: dict[str, Sample], count: int, **settings: float
 
 
 def tagger(folder: Path, taught: Sample, tests: dict[str, Sample]) -> None:
-    """Compare our network on 100,000 events with Lee's on a million."""
-    seconds, reached, *_ = ours(taught, tests, 100_000)
+    """Compare our network on 25,000 and on 100,000 events with Lee's on a million."""
+    seconds, quick, *_ = ours(taught, tests, 25_000)
+    _, reached, *_ = ours(taught, tests, 100_000)
     history, network = (
         json.loads((folder / "particle.json").read_text()),
         stored_particle_network(folder),
@@ -132,18 +133,19 @@ def tagger(folder: Path, taught: Sample, tests: dict[str, Sample]) -> None:
         )
     total, final = history[-1]
     at_best = next(spent for spent, value in history if value == final)
+    print(f"It took {total:.0f} CPU s, and {at_best:.0f} until its best epoch.")
     print(
-        f"Ours: {reached - final:+.4f} in AUC, in 1/{total / seconds:.0f} of its {total:.0f} CPU s"
+        f"Ours on 100,000 events is {reached - final:+.4f} in AUC; on 25,000, {quick - final:+.4f}"
     )
-    print(f"and in 1/{at_best / seconds:.0f} of the {at_best:.0f} CPU s until its best epoch.")
+    print(f"in 1/{total / seconds:.0f} and 1/{at_best / seconds:.0f} of those times.")
 
 
 def limit(_: Path, taught: Sample, tests: dict[str, Sample]) -> None:
     """The AUC against the number of events, and then against the size of the network."""
     for count in (6_250, 25_000, 100_000, 400_000, 1_600_000):
-        ours(taught, tests, count, steps=16_000)
+        ours(taught, tests, count)
     for width, depth in ((16, 2), (32, 3), (64, 4), (256, 4)):
-        ours(taught, tests, 1_600_000, steps=16_000, width=width, depth=depth)
+        ours(taught, tests, 1_600_000, width=width, depth=depth)
 
 
 def scoring() -> None:

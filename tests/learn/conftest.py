@@ -70,7 +70,7 @@ def fakes(toy):
 @pytest.fixture(scope="session")
 def fine_tuned(toy, recipe, tagger, fakes):
     """`tagger`, taught a background and an extra column under another seed and other sizes."""
-    training = Training(folds=5, width=7, epochs=20, learning_rate=0.05, columns=("width",))
+    training = Training(folds=5, width=7, epochs=20, learning_rate=0.1, columns=("width",))
     other = recipe.model_copy(update={"seed": 4, "training": training})
     rare = np.where(toy.numbers < 10, 1.0, 0)
     return train_folds(*toy.arguments(fakes=fakes, rare=rare), other, start=tagger)

@@ -97,7 +97,7 @@ def train_baselines(
     ll, rest = np.maximum([weights["LL"], weights["LT"] + weights["TT"]], 0, dtype=np.float64)
 
     def trained(name: str) -> Baseline:
-        most = settings.network_events if "network" in name else settings.tree_events
+        most = settings.most_events(name)
         order = stream(recipe.seed, "baseline events").permutation(np.flatnonzero(ll + rest))
         chosen = [np.sort(order[fold_of[order] != fold][:most]) for fold in range(folds)]
         for taught in chosen:

@@ -48,13 +48,13 @@ class Training(Settings):
     """Units in each hidden layer."""
     depth: int = Field(default=4, ge=1, le=16)
     """Hidden layers."""
-    steps: int = Field(default=4000, ge=1)
+    steps: int = Field(default=16_000, ge=1)
     """Most optimiser steps for each network."""
-    epochs: int = Field(default=20, ge=1)
+    epochs: int = Field(default=10, ge=1)
     """Most passes over the training events, which ends a small sample's training sooner."""
-    learning_rate: float = Field(default=0.005, gt=0, le=1)
+    learning_rate: float = Field(default=0.01, gt=0, le=1)
     """The peak of the learning rate."""
-    weight_decay: float = Field(default=1.5, ge=0, le=100)
+    weight_decay: float = Field(default=3, ge=0, le=100)
     """Its sum over all steps. More suits a small sample or hard labels."""
     columns: tuple[str, ...] = Field(default=(), max_length=200, examples=[["jet1_width"]])
     """Further inputs: columns of one number an event, which every sample must have."""
@@ -85,13 +85,21 @@ class Baselines(Settings):
 
     methods: tuple[Method, ...] = ("leading_lepton_pt", "delta_phi_jj", "r_pt")
     """The networks and adaboost have the settings of Lee et al."""
-    network_events: int | None = Field(default=None, ge=100, examples=[50_000])
+    network_events: int | None = Field(default=None, ge=100, examples=[200_000])
     """Most events that each network learns from. By default, all of the other folds."""
+    dense_events: int | None = Field(default=None, ge=100, examples=[50_000])
+    """In place of network_events for the dense networks, which train slowest."""
     network_epochs: int = Field(default=200, ge=1)
     """Most epochs. Training also stops after 20 that do not lower the validation loss."""
     tree_events: int | None = Field(default=None, ge=100, examples=[200_000])
     """Most events that adaboost and lightgbm learn from. By default, all of the other folds."""
     lightgbm: Boosting = Boosting()
+
+    def most_events(self, method: str) -> int | None:
+        """The limit on a method's training events."""
+        if method.startswith("dense") and self.dense_events:
+            return self.dense_events
+        return self.network_events if "network" in method else self.tree_events
 
 
 class Recipe(Settings):

@@ -16,7 +16,7 @@ from polvbs.learn.settings import Training
 
 _ROUNDS = 20
 _AVERAGING = 10.0  # over the whole training, so that it suits a short one and a long one alike
-_FINE_TUNING = 0.2  # of the learning rate
+_FINE_TUNING = 0.1  # of the learning rate
 # A floor under the probabilities bounds the loss, which negative weights would send to −∞.
 _FLOOR = 1e-3
 _BLOCK, _MOST_TO_STANDARDISE = 4096, 50_000
