@@ -1,34 +1,38 @@
+"""The likelihood and what is inferred from it, against pyhf and against formulae by hand."""
+
+import json
+import subprocess
+import sys
 import warnings
+from dataclasses import replace
 
 import numpy as np
 import pyhf
 import pytest
-from hypothesis import given, settings
-from hypothesis import strategies as st
 from scipy.optimize import brentq, minimize, minimize_scalar
 
 from polvbs.core.errors import InputError
-from polvbs.fit.binning import automatic_boundaries
 from polvbs.fit.inference import measure
 from polvbs.fit.likelihood import Likelihood
+from polvbs.fit.model import Model
+from polvbs.fit.outcome import outcome
+from polvbs.fit.profile import Profile
 from polvbs.fit.settings import Fit
-from polvbs.fit.templates import Templates, Weighted, fill
-from polvbs.fit.workspace import specification
+from polvbs.fit.templates import Templates, fill
+from polvbs.fit.workspace import workspace
 
 PARTS = ("LL", "LT", "TT", "interference")
 YIELDS = np.array([[5, 15, 30, 45], [80, 110, 90, 30], [400, 170, 60, 8], [3, -2, -6, -7]], float)
-EXACT = Fit(simulation_uncertainty=False)
-LEE = Fit(luminosity_uncertainty=0.02, ll_uncertainty=0.05, lt_tt_uncertainty=0.05)
+FREE, FIXED = Model(Fit()), Model(Fit(lt_tt_uncertainty=0))
+LEE = Model(Fit(luminosity_uncertainty=0.02, ll_uncertainty=0.05, lt_tt_uncertainty=0.05))
 
 
 def templates(yields=YIELDS, **more):
-    parts, bins = yields.shape
-    covariance = np.zeros((parts, parts, bins))
-    return Templates(PARTS[:parts], np.arange(1.0, bins), yields, covariance, **more)
+    return [Templates(dict(zip(PARTS, yields, strict=False)), **more)]
 
 
-def deviance(expected):
-    data = YIELDS.sum(axis=0)
+def deviance(expected, data=None):
+    data = YIELDS.sum(axis=0) if data is None else data
     return 2 * np.sum(expected - data + data * np.log(data / expected))
 
 
@@ -36,31 +40,20 @@ def least(function, start):
     return minimize(function, start, method="Nelder-Mead", tol=1e-10).fun
 
 
-def toy(random, events, hard=False):
-    x, each = random.random(events), 5000 / events
-    weights = {"LL": 0.5 * x**4, "LT": 1.8 * x * (1 - x), "TT": 1.8 * (1 - x) ** 2}
-    if hard:
-        label = random.integers(3, size=events)
-        weights = {part: 3 * w * (label == i) for i, (part, w) in enumerate(weights.items())}
-    return Weighted(x, {part: each * w for part, w in weights.items()})
-
-
-def significance(filled, fit):
-    return np.sqrt(Likelihood(filled, fit).minimise(lambda _: 0.0).excess)
-
-
 def test_significance_is_the_asimov_formula_without_uncertainties():
-    found = measure(templates(), Fit(lt_tt_uncertainty=0, simulation_uncertainty=False))
+    found = measure(templates(), FIXED)
     s, b = YIELDS[0], YIELDS[1:].sum(axis=0)
     expected = np.sqrt(2 * np.sum((s + b) * np.log1p(s / b) - s))
     assert found.significance == pytest.approx(expected, rel=1e-9)
     scaling = np.sqrt(np.array(found.luminosities) / 3000)
     assert found.significances == pytest.approx(expected * scaling, rel=1e-8)
+    needed = {goal: 3000 * (goal / expected) ** 2 for goal in (3, 5)}
+    assert found.luminosity_needed == pytest.approx(needed, rel=1e-3)
 
 
 def test_free_fit_matches_a_likelihood_written_by_hand():
     ll, lt, tt, interference = YIELDS
-    found = measure(templates(), EXACT)
+    found = measure(templates(), FREE)
 
     def at_strength(mu):
         return least(lambda k: deviance(mu * ll + k[0] * lt + k[1] * tt + interference), [1, 1])
@@ -93,29 +86,15 @@ def test_lee_uncertainties_match_a_likelihood_written_by_hand():
 
 
 def test_variation_moves_shape_and_rate():
-    shift = np.zeros_like(YIELDS)
-    shift[1] = [0, 5, 10, 10]
-    varied = templates(variations={"<b>$x_1": np.array([YIELDS + shift, YIELDS - shift])})
-    null = minimize_scalar(lambda a: deviance(YIELDS[1:].sum(axis=0) + a * shift[1]) + a**2, (0, 1))
-    found = measure(varied, Fit(lt_tt_uncertainty=0, simulation_uncertainty=False))
-    assert found.significance == pytest.approx(np.sqrt(null.fun), rel=1e-5)
-
-
-def test_pyhf_accepts_the_model_and_finds_the_same_significance():
-    filled = fill(toy(np.random.default_rng(0), 5000), np.array([0.3, 0.6, 0.8]))
-    with warnings.catch_warnings():
-        warnings.filterwarnings("ignore", message=".*RefResolver", category=DeprecationWarning)
-        model = pyhf.Model(specification(filled, LEE), poi_name="mu_LL")
-    data = model.expected_data(model.config.suggested_init())
-    _, null = pyhf.infer.mle.fixed_poi_fit(0, data, model, return_fitted_val=True)
-    best = pyhf.infer.mle.twice_nll(model.config.suggested_init(), data, model)[0]
-    assert measure(filled, LEE).significance == pytest.approx(np.sqrt(null - best), rel=1e-4)
+    shift = np.array([0.0, 5, 10, 10])
+    varied = templates(shifts={("<b>$x_1", "LT"): np.array([shift, -shift])})
+    null = minimize_scalar(lambda a: deviance(YIELDS[1:].sum(axis=0) + a * shift) + a**2, (0, 1))
+    assert measure(varied, FIXED).significance == pytest.approx(np.sqrt(null.fun), rel=1e-5)
 
 
 def test_simulation_error_of_shared_events_adds_linearly():
     weights = {part: np.full(100, w) for part, w in (("LL", 1.0), ("LT", 3.0), ("TT", 6.0))}
-    filled = fill(Weighted(np.zeros(100), weights), np.array([]))
-    found = measure(filled, Fit(lt_tt_uncertainty=0))
+    found = measure([fill(np.zeros(100, int), 1, weights)], FIXED)
     null = minimize_scalar(
         lambda g: 2 * (900 * g - 1000 + 1000 * np.log(1000 / (900 * g))) + ((g - 1) / 0.1) ** 2,
         bounds=(0.5, 2),
@@ -124,59 +103,152 @@ def test_simulation_error_of_shared_events_adds_linearly():
     assert found.significance == pytest.approx(np.sqrt(null.fun), rel=1e-4)
 
 
-@pytest.mark.parametrize("hard", [False, True])
-def test_significance_error_is_the_scatter_between_samples(hard):
-    random, boundaries = np.random.default_rng(1), np.array([0.25, 0.5, 0.7, 0.85])
-    samples = [fill(toy(random, random.poisson(20_000), hard), boundaries) for _ in range(100)]
-    scatter = np.std([significance(sample, EXACT) for sample in samples], ddof=1)
-    assert measure(samples[0], EXACT).significance_error == pytest.approx(scatter, rel=0.22)
+@pytest.fixture(scope="module")
+def rich():
+    """Two experiments with every kind of uncertainty, and data that fit badly."""
+    random, channels = np.random.default_rng(0), []
+    for name, size in (("one", 0.3), ("other", 0.1)):
+        yields = dict(zip(PARTS, size * YIELDS, strict=True)) | {
+            "wz": size * random.uniform(20, 90, 4)
+        }
+        covariance = {(p, p): (0.05 * y) ** 2 for p, y in yields.items()}
+        covariance["LL", "LT"] = 0.002 * yields["LL"] * yields["LT"]
+        shifts = {
+            ("jes", p): yields[p] * random.normal(0, 0.06, (2, 4)) for p in ("LL", "TT", "wz")
+        }
+        rates = {("lopsided", "wz"): (1.3, 0.9)}
+        data = random.poisson(sum(yields.values())).astype(float)
+        channels.append(Templates(yields, covariance, shifts, rates, {}, None, data, name, name))
+    scopes = {"luminosity": "experiment"}
+    fit = Fit(luminosity_uncertainty=0.03, rate_uncertainties={"wz": 0.2}, correlations=scopes)
+    return Model(fit).applied(channels)
 
 
-def test_less_simulation_does_not_raise_the_significance():
-    random, means = np.random.default_rng(2), []
-    for events in (600, 1200, 2400, 100_000):
-        samples = [toy(random, events, hard=True) for _ in range(10)]
-        filled = [fill(sample, automatic_boundaries(sample, Fit(), True)) for sample in samples]
-        means.append(np.mean([significance(each, Fit()) for each in filled]))
-    assert means == sorted(means)
+def test_likelihood_and_gradient_are_those_of_pyhf_on_the_workspace(rich):
+    with warnings.catch_warnings():
+        warnings.filterwarnings("ignore", message=".*RefResolver", category=DeprecationWarning)
+        space = pyhf.Workspace(workspace(rich))
+        model = space.model()
+    ours, data = Likelihood(rich), space.data(model)
+    assert {"luminosity_one", "luminosity_other", "jes"} < set(ours.names)
+
+    def theirs(parameters):
+        gammas = ours.simulation_factors(ours.predict(parameters).yields.sum(axis=0)).reshape(2, 4)
+        values = dict(zip(ours.names, parameters[:, None], strict=True))
+        values |= {"simulation_one": gammas[0], "simulation_other": gammas[1]}
+        point = np.concatenate([values[name] for name in model.config.par_order])
+        return pyhf.infer.mle.twice_nll(point, data, model)[0]
+
+    random, steps = np.random.default_rng(1), 1e-6 * np.eye(len(ours.names))
+    offset = theirs(ours.nominal) - ours.evaluate(ours.nominal)[0]
+    for _ in range(10):
+        point = ours.nominal + np.where(ours.constrained, 2, 0.3) * random.uniform(
+            -1, 1, len(steps)
+        )
+        value, gradient, _ = ours.evaluate(point)
+        assert value + offset == pytest.approx(theirs(point), rel=1e-10)
+        slopes = [(theirs(point + step) - theirs(point - step)) / 2e-6 for step in steps]
+        assert gradient == pytest.approx(slopes, abs=1e-5)
 
 
-@settings(max_examples=12)
-@given(st.integers(0, 2**32), st.sampled_from([200, 3000]), st.floats(0.003, 30), st.booleans())
-def test_negative_weights_and_thin_samples_give_finite_results(seed, events, scale, ll_is_high):
-    random = np.random.default_rng(seed)
-    sample = toy(random, events)
-    sign = scale * np.where(random.random(events) < 0.15, -1, 1)
-    weights = {part: sign * w for part, w in sample.weights.items()}
-    weights["interference"] = -0.2 * weights["LL"]
-    sample = Weighted(sample.values, weights)
-    filled = fill(sample, automatic_boundaries(sample, Fit(bins=8), ll_is_high))
-    assert filled.yields.sum() == pytest.approx(sum(w.sum() for w in weights.values()))
-    if len(filled.boundaries):
-        assert filled.yields[1:].sum(axis=0).min() >= 3
-    found = measure(filled, Fit())
-    assert 0 <= found.fraction.lower < found.fraction.value < (found.fraction.upper or 1)
-    assert np.isfinite([found.significance, found.significance_error]).all()
+@pytest.mark.parametrize("blind", [False, True])
+def test_pyhf_cls_on_the_workspace_gives_our_cls_and_limit(rich, blind, tmp_path):
+    channels = [replace(c, observed=None) if blind else c for c in rich]
+    limit, path = Profile(Likelihood(channels)).limit("mu_LL"), tmp_path / "workspace.json"
+    path.write_text(json.dumps(workspace(channels)))
+    tested = 1.0 if blind else limit.fitted
+    command = [sys.executable, "-c", "from pyhf.cli import cli; cli()", "cls", path]
+    command += ["--test-poi", str(tested), "--optconf", "tolerance=1.0e-10"]
+    found = json.loads(subprocess.run(command, capture_output=True, check=True).stdout)
+    assert found["CLs_obs"] == pytest.approx(limit.fitted_cls if blind else 0.05, rel=2e-3)
+    if blind:
+        assert found["CLs_exp"] == pytest.approx(limit.expected_cls, rel=2e-3)
+
+
+def test_two_equal_experiments_are_one_at_twice_the_luminosity_if_they_share_uncertainties():
+    (one,) = templates()
+    both = [replace(one, name=name, experiment=name) for name in "ab"]
+    doubled = measure([one.scaled(2)], LEE).significance
+    assert measure(both, LEE).significance == pytest.approx(doubled, rel=1e-6)
+    scopes = dict.fromkeys(("luminosity", "rate_LL", "rate_LT_TT"), "experiment")
+    apart = Model(LEE.settings.model_copy(update={"correlations": scopes}))
+    single = measure([one], LEE).significance
+    assert measure(both, apart).significance == pytest.approx(np.sqrt(2) * single, rel=1e-6)
+
+
+def test_each_fit_recovers_what_is_in_the_data():
+    ll, lt, tt, interference = YIELDS
+    data = 1.5 * (ll + lt) + 0.8 * tt + interference
+    found = outcome(templates(observed=data), FREE, {"LL": 0.4, "LT": 1.2, "TT": 2.0})
+    values = {name: each.strength.value for name, each in found.fits["LL_LT_TT"].items()}
+    assert values == pytest.approx({"LL": 1.5, "LT": 1.5, "TT": 0.8}, rel=1e-4)
+    lx = found.fits["LX_TT"]["LX"]
+    assert lx.cross_section_fb.value == pytest.approx(2.4, rel=1e-4)
+    assert lx.fiducial_fraction.value == pytest.approx(0.6, rel=1e-4)
+    without = least(lambda k: deviance(k[0] * tt + interference + 1e-9, data), [2])
+    assert lx.significance == pytest.approx(np.sqrt(without), rel=1e-5)
+    together = least(lambda k: deviance(k[0] * ll + k[1] * (lt + tt) + interference, data), [1, 1])
+    null = least(lambda k: deviance(k[0] * (lt + tt) + interference, data), [1])
+    assert found.fits["LL_XT"]["LL"].significance == pytest.approx(
+        np.sqrt(null - together), rel=1e-5
+    )
+    assert np.sum(list(found.diagnostics.after.templates.values()), axis=0) == pytest.approx(
+        data, rel=1e-4
+    )
+
+
+def test_impacts_follow_from_the_correlations():
+    fit = outcome(templates(100 * YIELDS), LEE).diagnostics
+    for (name, pull), correlation in zip(fit.pulls.items(), fit.correlations[0], strict=True):
+        mean = (pull.impact[0] - pull.impact[1]) / 2
+        assert mean == pytest.approx(correlation * fit.pulls["mu_LL"].error, rel=0.01), name
+    assert fit.pulls["rate_LL"].error == pytest.approx(1, rel=1e-3)
+    assert fit.pulls["rate_LL"].impact[0] == pytest.approx(1 / 1.05 - 1, rel=1e-3)
+
+
+def test_kappa_v_interval_matches_a_scan_by_hand():
+    terms = np.array([[1.0, 2, -3, -6], [30, 20, 20, 10]])
+    found = outcome(templates(coupling=terms), FIXED).kappa_v
+
+    def excess(kappa):
+        x = kappa**2 - 1
+        return deviance(YIELDS.sum(axis=0) + x * terms[0] + x**2 * terms[1])
+
+    for interval, level in ((found.interval, 1), (found.interval_95, 3.841)):
+        ends = [brentq(lambda k, at=level: excess(k) - at, 1, end) for end in (0, 3)]
+        assert [interval.lower, interval.upper] == pytest.approx(ends, rel=1e-4)
+    assert (found.interval.value, found.converged) == (pytest.approx(1, abs=1e-3), True)
 
 
 def test_a_single_bin_says_that_it_measures_nothing():
-    found = measure(templates(YIELDS.sum(axis=1, keepdims=True)), EXACT)
+    found = measure(templates(YIELDS.sum(axis=1, keepdims=True)), FREE)
     assert found.significance < 0.01
     assert (found.fraction.lower, found.fraction.upper) == (0, None)
+    assert not found.quality.accurate_covariance
     assert "The interval has no upper end." in found.quality.warnings
 
 
 def test_a_fit_at_a_boundary_says_so():
-    found = measure(templates(np.array([[1, 20, 200], [30, 30, 40], [20, 5, 1]], float)), EXACT)
+    found = measure(templates(np.array([[1, 20, 200], [30, 30, 40], [20, 5, 1]], float)), FREE)
     assert found.quality.at_limit == ("mu_TT",)
     assert "limit of mu_TT" in found.quality.warnings[0]
+
+
+@pytest.mark.parametrize("data", [[480, 280, 130, 20], [480, 280, 130, 0], [0, 0, 0, 0]])
+def test_a_yield_at_zero_gives_a_limit_and_says_so(data):
+    channel = templates(YIELDS[:3], observed=np.array(data, float))
+    found = outcome(channel, LEE).ll
+    assert (found.strength.value, found.strength.lower, found.significance) == (0, 0, 0)
+    assert 0 < found.strength.upper < found.limit.fitted < 1
+    assert found.quality.converged
+    assert "The best fit ends at a limit of mu_LL" in found.quality.warnings[0]
 
 
 @pytest.mark.parametrize(
     ("where", "value", "message"),
     [
-        ((slice(None), 1), 0, "bin from 1 to 2 expects 0 events"),
-        ((3, 3), -50, "bin from 3 to inf expects -12 events"),
+        ((slice(None), 1), 0, "bin 2 of 'signal_region' expects 0 events"),
+        ((3, 3), -50, "bin 4 of 'signal_region' expects -12 events"),
         (0, 0, "LL yield is 0"),
     ],
 )
@@ -184,15 +256,4 @@ def test_empty_and_negative_bins_are_named(where, value, message):
     yields = YIELDS.copy()
     yields[where] = value
     with pytest.raises(InputError, match=message):
-        measure(templates(yields), Fit())
-
-
-def test_noise_alone_is_binned_away_and_named():
-    random = np.random.default_rng(3)
-    label = random.integers(3, size=3000)
-    weights = {part: 2.0 * (label == index) for index, part in enumerate(PARTS[:3])}
-    alike = Weighted(random.random(3000), weights)
-    assert len(automatic_boundaries(alike, Fit(), True)) == 2
-    found = measure(fill(alike, np.linspace(0, 1, 21)[1:-1]), Fit())
-    assert found.significance > 2
-    assert "fluctuations of the simulation" in found.quality.warnings[-1]
+        measure(templates(yields), FREE)

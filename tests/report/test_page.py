@@ -1,27 +1,27 @@
 import base64
+import html
 import re
 from html.parser import HTMLParser
 
 import numpy as np
 import pytest
 
-from polvbs.fit.inference import measure
-from polvbs.fit.settings import Fit
-from polvbs.fit.templates import Weighted, fill
+from polvbs.fit.templates import Templates
 from polvbs.learn.roc import roc
 from polvbs.report.page import render_page
 from polvbs.report.plots import draw_plots
-from polvbs.report.results import Results
 from polvbs.report.wording import summary
+from polvbs.study.fitting import fit_templates
+from polvbs.study.settings import Study
 
 TYPED = "<b>$x_1 & {{ 7 * 7 }} [red]"
 
 
 class Page(HTMLParser):
-    def __init__(self, html):
+    def __init__(self, text):
         super().__init__()
         self.text, self.tags, self.addresses = "", set(), []
-        self.feed(html)
+        self.feed(text)
 
     def handle_starttag(self, tag, attrs):
         self.tags.add(tag)
@@ -34,22 +34,12 @@ class Page(HTMLParser):
 @pytest.fixture(scope="module")
 def results():
     """A fit of one bin, which measures nothing and must say so."""
+    yields = {"LL": 100, "LT": 200, "TT": 300, "nonresonant": -10, TYPED: 50}
+    channel = Templates({process: np.array([1.0 * y]) for process, y in yields.items()}, name=TYPED)
+    study = Study(title=TYPED, frame="partonic", fit={"rate_uncertainties": {TYPED: 0.1}})
     x = np.linspace(0, 1, 200)
-    weights = {"LL": x, "LT": 1 + 0 * x, "TT": 2 - x, "nonresonant": -0.1 * x}
-    found = measure(fill(Weighted(x, weights), np.array([])), Fit())
-    return Results(
-        title=TYPED,
-        frame="partonic",
-        luminosity=3000,
-        energy=None,
-        yields={part: w.sum() for part, w in weights.items()},
-        uncertainties=(TYPED,),
-        omitted=("All backgrounds.",),
-        notes=(TYPED,),
-        measurements={"tagger": found},
-        roc={"tagger": roc(x, weights["LL"], weights["TT"])},
-        study={"title": TYPED},
-    )
+    more = {"notes": (TYPED,), "roc": {"templates": roc(x, x, 2 - x)}, "study": {"title": TYPED}}
+    return fit_templates(channel, study).model_copy(update=more)
 
 
 @pytest.fixture(scope="module")
@@ -59,17 +49,18 @@ def plots(results):
 
 def test_users_text_appears_as_typed(results, plots):
     page = Page(render_page(results, plots))
-    assert page.text.count(TYPED) == 5
-    assert "b" not in page.tags
+    assert page.text.count(TYPED) == 9
+    assert TYPED in html.unescape(plots["after_fit"].svg.decode())
+    assert "<b>$" not in render_page(results, plots)
     assert TYPED in summary(results)
 
 
 def test_the_result_and_its_warnings_come_first(results, plots):
     text = Page(render_page(results, plots)).text
-    order = ["signal only", "partonic frame, 3000/fb", "no upper end", "All backgrounds.", "ROC"]
+    order = ["with backgrounds", "partonic frame, 3000/fb", "no upper end", "Every backgr", "ROC"]
     places = [text.index(words) for words in order]
     assert places == sorted(places)
-    assert "Warning, Tagger: The interval has no upper end." in summary(results)
+    assert "Warning, Templates: The interval has no upper end." in summary(results)
 
 
 def test_the_page_needs_nothing_else(results, plots):

@@ -9,6 +9,7 @@ from polvbs.detector.response import detect
 from polvbs.detector.settings import Detector
 from polvbs.events.selection import Selection
 from polvbs.events.table import Events
+from polvbs.fit.histograms import read_histograms
 from polvbs.fit.settings import Fit
 from polvbs.io.reading import read
 from polvbs.io.writing import write
@@ -20,7 +21,12 @@ from polvbs.study.prediction import predict
 from polvbs.study.settings import Study
 
 EXAMPLES = Path(__file__).parents[2] / "examples"
-QUICK = ("tagger = { width = 16, depth = 1, steps = 200 }", "fit.bins = 5")
+QUICK = (
+    "tagger = { width = 16, depth = 1, steps = 200 }",
+    "fit = { bins = 5, mjj_cuts = [] }",
+    'baselines.methods = ["leading_lepton_pt", "delta_phi_jj"]',
+    "standard_backgrounds.include = []",
+)
 
 
 @pytest.fixture(scope="module")
@@ -45,14 +51,16 @@ def test_polarised_and_reweighted_samples_agree(examples, variable):
 def test_example_reaches_a_report(examples, name):
     results, out = examples[name]
     stored = json.loads((out / "results.json").read_text())
-    assert (stored["format"], stored["format_version"]) == ("polvbs-results", 1)
+    assert (stored["format"], stored["format_version"]) == ("polvbs-results", 2)
     assert stored["significance"] == results.significance
     assert stored["auc"]["tagger"] > stored["auc"]["leading_lepton_pt"] + 0.05
     assert sum(results.cut_flow[0].expected.values()) == pytest.approx(3000 * 1.446, rel=0.03)
     assert results.cut_flow[-1].expected["LL"] == pytest.approx(results.yields["LL"])
     assert ("interference" in results.yields) == (name == "reweighted")
     assert "missing pT &gt; 40 GeV" in (out / "report.html").read_text(encoding="utf-8")
-    assert len(list((out / "plots").glob("*.pdf"))) == 14
+    assert {"roc", "after_fit", "impacts", "mjj_scan"} < {p.stem for p in out.glob("plots/*.pdf")}
+    (channel,) = read_histograms(out / "templates.root")
+    assert channel.yields["LL"] == pytest.approx(results.measurements["tagger"].templates["LL"])
 
 
 def test_predict_and_fit_repeat_the_study_file_to_file(examples, cli, tmp_path):
@@ -103,7 +111,9 @@ def test_steps_refuse_what_they_cannot_use(examples, cli, madgraph, tmp_path):
         assert message in error
 
 
-@pytest.mark.parametrize("name", ["report.html", "results.json", "tagger", "plots"])
+@pytest.mark.parametrize(
+    "name", ["report.html", "results.json", "tagger", "plots", "workspace.json"]
+)
 def test_a_users_own_file_is_never_replaced(cli, tmp_path, name):
     (tmp_path / name).write_text("mine")
     status, _, error = cli("run", "--out", tmp_path)
@@ -125,7 +135,13 @@ def test_generated_study_is_repeatable_and_its_steps_agree(cli, study_file, tmp_
     assert cli("generate", path, "--out", events)[0] == 0
     assert cli("train", events, "--study", path, "--out", model)[0] == 0
     stepwise = fit_scores(predict(load_tagger(model), read(events)), load_study(path))
-    assert stepwise.significance == pytest.approx(results.significance, rel=1e-4)
+    assert stepwise.auc == pytest.approx(results.auc, rel=1e-4)
+    templates = stepwise.measurements["tagger"].templates
+    assert templates["LL"] == pytest.approx(
+        results.measurements["tagger"].templates["LL"], rel=1e-4
+    )
+    assert "jet_energy_scale" in results.expected.diagnostics.pulls
+    assert results.expected.kappa_v.interval.upper > 1
 
 
 def test_variations_enter_the_fit_and_data_stay_blind(madgraph, study_file, tmp_path):
@@ -152,7 +168,7 @@ def test_variations_enter_the_fit_and_data_stay_blind(madgraph, study_file, tmp_
     assert results.cut_flow[0].data == 500
     assert 100 < results.cut_flow[-1].data < 250
     assert any("blind" in note for note in results.notes)
-    assert any("'tilt'" in text for text in results.uncertainties)
+    assert any("tilt" in text for text in results.uncertainties)
 
 
 def test_one_sample_gives_one_result_in_every_format(madgraph, study_file, tmp_path):

@@ -27,9 +27,13 @@ def test_a_file_wins_over_its_preset_key_by_key(study_file):
         ("[fit]\nluminosity = nan", "'fit.luminosity'"),
         ("[fit.boundaries]\ntagger = [0.2, 0.1]", "'fit.boundaries.tagger'.*must rise"),
         ('preset = "lee"', "Unknown preset 'lee'; the nearest is 'lee2018'"),
-        ("format_version = 2\nnew_key = 1", "Upgrade polvbs"),
+        ("format_version = 3\nnew_key = 1", "Upgrade polvbs"),
         ("\n", "is empty"),
         ("seed = 1\nframe = ww", "line 2"),
+        ("[[backgrounds]]\nname = 'LL'\nfiles = 'a'", "another meaning"),
+        ("[[histograms]]\nname = 'f'\nyields = [1, 2]", "0 boundaries make 1 bins"),
+        ("[[regions]]\nname = 'a'\nvariable = 'mjj'", "must have no variable"),
+        ("[[regions]]\nname = 'a'\nselection.mj = 1", "'regions.1..selection.mjj'"),
         ("[[samples]]\nname = 'a'", r"samples\[1\].files' is missing"),
     ],
 )
@@ -45,14 +49,26 @@ def test_a_file_saved_by_windows_is_the_same_study(tmp_path):
     assert (study.title, study.selection.mjj) == ("é", 1500)
 
 
-@pytest.mark.parametrize("preset", [None, "lee2018"])
+@pytest.mark.parametrize("preset", [None, "lee2018", "cms2020"])
 def test_init_shows_the_values_in_force(study_file, preset):
     text, expected = study_text(preset), load_study(None, preset).model_dump()
     assert load_study(study_file(text)).model_dump() == expected
     own = text.partition("# [[samples]]")[0]
     uncommented = re.sub(r"^# (?!.*an example$)", "", own, flags=re.MULTILINE)
-    assert "\nluminosity = 3000" in uncommented
+    assert f"\nluminosity = {expected['fit']['luminosity']:g}" in uncommented
     assert load_study(study_file(uncommented)).model_dump() == expected
+
+
+def test_the_tables_that_init_offers_are_valid(study_file):
+    offered = study_text().partition("# [[backgrounds]]")
+    study = load_study(
+        study_file(
+            re.sub(r"^# ", "", "".join(offered[1:]), flags=re.MULTILINE).replace(
+                "[[regions]]", "[[regions]]\nname = 'signal'\n[[regions]]"
+            )
+        )
+    )
+    assert [len(study.backgrounds), len(study.histograms), len(study.experiments)] == [1, 1, 1]
 
 
 def test_init_leaves_room_for_a_preset_and_never_overwrites(cli, tmp_path):

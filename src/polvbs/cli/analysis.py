@@ -1,4 +1,4 @@
-"""The commands `run`, `init` and `fit`."""
+"""The commands `init` and `fit`."""
 
 from pathlib import Path
 from typing import Annotated
@@ -12,29 +12,6 @@ from polvbs.core.errors import InputError
 commands = typer.Typer()
 
 StudyOption = Annotated[Path | None, typer.Option("--study", help="A study file.")]
-
-
-@commands.command()
-def run(
-    study: Annotated[
-        Path | None, typer.Argument(help="A study file. Without one, the default study runs.")
-    ] = None,
-    preset: Preset = None,
-    out: Annotated[Path, typer.Option(help="The folder for the outputs.")] = Path("results"),
-    as_json: AsJson = False,
-) -> None:
-    """Run a whole study, from events to a report."""
-    from polvbs.study.loading import load_study
-
-    settings = load_study(study, preset)
-    from polvbs.report.wording import summary
-    from polvbs.study.pipeline import run_study
-
-    with shown_progress() as progress:
-        results = run_study(settings, out, progress=progress)
-    lines = results.summary() if settings.reconstruction else summary(results)
-    text = f"{lines}\nThe report is {out / 'report.html'}\n"
-    typer.echo(results.to_json() if as_json else text, nl=False)
 
 
 @commands.command()

@@ -109,10 +109,12 @@ def _extra(events: Events, name: str, passed: np.ndarray) -> np.ndarray:
     return values
 
 
-def select(events: Events, selection: Selection, columns: Sequence[str] = ()) -> Selected:
+def select(
+    events: Events, selection: Selection, columns: Sequence[str] = (), keep_all: bool = False
+) -> Selected:
     """Apply `selection` to events that have `leptons`, `jets` and `met`.
 
-    The candidates take the named `columns` along.
+    The candidates take the named `columns` along. With `keep_all`, it only picks their objects.
     """
     s, fields = selection, ("pt", "eta", "phi", "mass")
     accepted = _accepted(events["leptons"], s.lepton_pt, s.lepton_eta)
@@ -149,7 +151,7 @@ def select(events: Events, selection: Selection, columns: Sequence[str] = ()) ->
         cuts[f"Missing pT > {s.missing_pt:g} GeV"] = pt[4] > s.missing_pt
     cuts[f"|Δηjj| > {s.delta_eta_jj:g}"] = delta_eta_jj(candidates) > s.delta_eta_jj
     cuts[f"mjj > {s.mjj:g} GeV"] = mjj(candidates) > s.mjj
-    masks = np.logical_and.accumulate(list(cuts.values()))
+    masks = np.logical_and.accumulate(list(cuts.values())) | keep_all
     passed = masks[-1]
     extra = {name: _extra(events, name, passed) for name in columns}
     return Selected(

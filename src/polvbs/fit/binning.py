@@ -10,6 +10,7 @@ from typing import Literal, NamedTuple
 
 import numpy as np
 
+from polvbs.fit.denoising import denoised
 from polvbs.fit.inference import FEWEST_EXPECTED, Discovery
 from polvbs.fit.model import Model
 from polvbs.fit.templates import POLARISED, SIGNAL, Templates
@@ -184,9 +185,10 @@ def _boxes(cells: Templates, grid: Grid, most: int) -> list[Box]:
 
 def merged(cells: Templates, grid: Grid, boxes: Sequence[Box]) -> Templates:
     """The templates of a grid's cells, in bins."""
-    membership = 1.0 * (grid.bins(boxes)[:, None] == np.arange(len(boxes)))
-    labels = tuple(map(grid.label, boxes))
-    return replace(cells.rebinned(lambda values: values @ membership), labels=labels)
+    order = np.argsort(bins := grid.bins(boxes), kind="stable")
+    starts = np.searchsorted(bins[order], np.arange(len(boxes)))
+    binned = cells.rebinned(lambda values: np.add.reduceat(values[..., order], starts, axis=-1))
+    return replace(denoised(binned), labels=tuple(map(grid.label, boxes)))
 
 
 def automatic_bins(

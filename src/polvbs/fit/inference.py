@@ -122,7 +122,7 @@ def quality(profile: Profile, null: Minimum, name: str, found: Sequence[Interval
     problems = {
         "A fit did not converge; do not rely on this result.": not converged,
         "The templates are too alike for an accurate covariance; use more bins or events, or "
-        "constrain LT and TT.": profile.covariance is None,
+        "constrain LT and TT.": profile.covariance is None and not at_limit,
         f"The best fit ends at a limit of {', '.join(at_limit)}, where a symmetric error means "
         "little and the asymptotic formulae are only approximate.": at_limit,
         f"The fit without {name} ends at a limit of {', '.join(null.at_limit)}, where the "

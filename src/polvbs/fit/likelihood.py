@@ -18,13 +18,12 @@ from polvbs.fit.templates import Templates
 
 GREATEST_STRENGTH, GREATEST_PULL = 1000.0, 5.0
 _POWERS = np.arange(7)
-_SLOPES, _BENDS = _POWERS, _POWERS * (_POWERS - 1)
-_ENDS = [factor * float(end) ** (_POWERS - order) for end in (1, -1)
-         for order, factor in enumerate((1, _SLOPES, _BENDS))]  # fmt: skip
+_DERIVATIVES = np.array([_POWERS**0, _POWERS, _POWERS * (_POWERS - 1)])
+_ENDS = [_DERIVATIVES[n] * end ** (_POWERS - n) for end in (1.0, -1.0) for n in range(3)]
 _SPLINE = np.linalg.inv([_POWERS == 0, *_ENDS])
 """From the value at 0, and the value, slope and bend at ±1, to a polynomial's coefficients."""
 _MODULUS = _SPLINE @ [0, 1, 1, 0, 1, -1, 0]
-_PRECISION, _QUICK_STEPS, _MOST_STEPS = 1e-9, 12, 80
+_PRECISION, _QUICK_STEPS, _MOST_STEPS = 1e-7, 12, 80
 
 
 class Data(NamedTuple):
@@ -110,8 +109,7 @@ class Likelihood:
                 shifts[:, self.index[name], row[process], bins] = shift
         self._odd, self._even = (shifts[0] - shifts[1]) / 2, (shifts[0] + shifts[1]) / 2
         self._up, self._down = up, down = logs[0], -logs[1]
-        ends = [log**order * np.exp(end * log) for end, log in ((1, up), (-1, down))
-                for order in range(3)]  # fmt: skip
+        ends = [log**n * np.exp(end * log) for end, log in ((1, up), (-1, down)) for n in range(3)]
         self._curves = np.einsum("ij,jnpc->nipc", _SPLINE, [np.ones_like(up), *ends])
 
     def with_data(self, data: Data) -> "Likelihood":
@@ -124,7 +122,7 @@ class Likelihood:
         """Each process's events in each bin."""
         pull = parameters * self.constrained
         inner = np.clip(pull, -1, 1)[:, None]
-        powers, slopes = inner**_POWERS, _SLOPES * inner ** np.maximum(_POWERS - 1, 0)
+        powers, slopes = inner**_POWERS, _POWERS * inner ** np.maximum(_POWERS - 1, 0)
         # Beyond ±1 a rate goes on as an exponential, and a shift as a straight line.
         beyond = (pull - inner[:, 0])[:, None, None]
         rate, rate_slope = np.einsum("kni,nipc->knpc", [powers, slopes], self._curves)
@@ -174,7 +172,7 @@ class Likelihood:
 
     def covariance(self, minimum: Minimum) -> np.ndarray | None:
         """Of the parameters, or `None` if some mixture of them is not measured."""
-        hessian = self.hessian(minimum.parameters)
+        hessian = np.nan_to_num(self.hessian(minimum.parameters), posinf=0, neginf=0)
         scale = np.sqrt(np.abs(np.diag(hessian))) + 1e-30
         if np.linalg.eigvalsh(hessian / np.outer(scale, scale)).min() < 1e-6:
             return None
@@ -193,7 +191,8 @@ class Likelihood:
         if link:
             basis[self.index[link.name]] = [link.weights.get(name, 0) for name in self.names]
         basis, lower, upper = basis[:, moving], self.lower[moving], self.upper[moving]
-        for guess in (self.nominal if start is None else start, self.nominal):
+        # Greater free rates can lift a bin that signed templates make negative.
+        for guess in (self.nominal if start is None else start, self.nominal, 100 * self.nominal):
             point = guess[moving]
             deviance, gradient, hessian = self.evaluate(base + basis @ point)
             if np.isfinite(deviance):
@@ -202,6 +201,8 @@ class Likelihood:
         for count in range(_MOST_STEPS):
             if count >= _QUICK_STEPS:
                 hessian = self.hessian(base + basis @ point)
+            if not np.isfinite(hessian).all():
+                break
             slope = gradient @ basis
             step = _step(slope, basis.T @ hessian @ basis, point <= lower, point >= upper)
             if converged := -slope @ step < _PRECISION * (1 + deviance):

@@ -1,5 +1,6 @@
 """All that one set of data says: every polarisation's fit, κV, and how the main fit behaves."""
 
+import math
 from collections.abc import Mapping, Sequence
 
 from polvbs.core.settings import Settings
@@ -23,8 +24,9 @@ class Estimate(Settings):
     """In the fiducial region, as are the next two. `None` if that is not known."""
     predicted_fb: float | None
     fiducial_fraction: Interval | None
-    significance: float
-    limit: Limit
+    significance: float | None
+    """`None`, as is the limit, if signed templates make a bin negative without this signal."""
+    limit: Limit | None
     luminosity_needed: dict[int, float | None]
     """In 1/fb, for an expected 3σ and 5σ."""
     quality: Quality
@@ -52,15 +54,16 @@ def _estimate(
     strength, null = profile.strength(parameter), profile.fit({parameter: 0.0})
     fraction = profile.fraction(parameter, polarised_totals(channels))
     predicted = sum(fiducial[part] for part in strengths[name]) if fiducial else None
+    possible = null.deviance < math.inf
     return Estimate(
         strength=strength,
         fraction=fraction,
         cross_section_fb=strength.times(predicted) if predicted else None,
         predicted_fb=predicted,
         fiducial_fraction=profile.fraction(parameter, fiducial) if fiducial else None,
-        significance=profile.excess(null) ** 0.5,
-        limit=profile.limit(parameter),
-        luminosity_needed=luminosity_needed(channels, model, strengths, name),
+        significance=profile.excess(null) ** 0.5 if possible else None,
+        limit=profile.limit(parameter) if possible else None,
+        luminosity_needed=luminosity_needed(channels, model, strengths, name) if possible else {},
         quality=quality(profile, null, name, [strength, fraction]),
     )
 

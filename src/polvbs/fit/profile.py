@@ -35,7 +35,7 @@ class Limit(Settings):
     """From the data that were fitted. Expected data hold the predicted signal."""
     expected: tuple[float | None, ...]
     """Without this signal: at −2σ, −1σ, the median, +1σ and +2σ."""
-    cls: float
+    fitted_cls: float
     """CLs for the predicted strength, as `pyhf cls` gives it."""
     expected_cls: tuple[float, ...]
 
@@ -156,7 +156,7 @@ class Profile:
         limit = Limit(
             fitted=end(None),
             expected=tuple(map(end, _BAND)),
-            cls=np.exp(log_cls(1.0, None)),
+            fitted_cls=np.exp(log_cls(1.0, None)),
             expected_cls=tuple(np.exp(log_cls(1.0, shift)) for shift in _BAND),
         )
         self.converged &= asimov.converged

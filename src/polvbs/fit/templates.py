@@ -46,6 +46,8 @@ class Templates:
     experiment: str = ""
     labels: tuple[str, ...] = ()
     """Each bin in words."""
+    noise: Mapping[str, np.ndarray] = field(default_factory=dict)
+    """By uncertainty: its total shift (draws, 2, bins) with a random sign for each event."""
 
     def total(self, without: str | None = None) -> np.ndarray:
         """The expected events of all processes, or of all but one."""
@@ -77,6 +79,7 @@ class Templates:
             yields={key: merge(values) for key, values in self.yields.items()},
             covariance={key: merge(values) for key, values in self.covariance.items()},
             shifts={key: merge(values) for key, values in self.shifts.items()},
+            noise={key: merge(values) for key, values in self.noise.items()},
             coupling=None if self.coupling is None else merge(self.coupling),
             observed=None if self.observed is None else merge(self.observed),
             labels=(),
@@ -88,7 +91,7 @@ class Templates:
         scaled = self.rebinned(lambda values: factor * values)
         return replace(scaled, covariance=covariance, observed=None, labels=self.labels)
 
-    def label(self, index: int) -> str:
+    def label(self, index: int | np.integer) -> str:
         """A bin's name, for a message."""
         return f"{self.labels[index] if self.labels else index + 1} of '{self.name}'"
 
@@ -105,6 +108,7 @@ def added(pieces: Sequence[Templates]) -> Templates:
         yields=summed(piece.yields for piece in pieces),
         covariance=summed(piece.covariance for piece in pieces),
         shifts=summed(piece.shifts for piece in pieces),
+        noise=summed(piece.noise for piece in pieces),
         coupling=total(piece.coupling for piece in pieces),
         observed=total(piece.observed for piece in pieces),
     )

@@ -20,6 +20,8 @@ BLOCKS = 64
 _STRENGTHS, _CHUNK = (0, 1, 2), 100
 _LEVELS = {68: 1.0, 95: 3.8415}
 
+Pairs = Sequence[tuple[Templates, Templates]]
+
 
 class Closure(Settings):
     """How the fit recovers one true strength of LL. Strengths may be negative in these fits."""
@@ -35,26 +37,27 @@ class Closure(Settings):
     """The share of the 68% and 95% profile intervals that hold the true strength."""
 
 
-def _half(channel: Templates, chosen: np.ndarray) -> Templates:
-    """The templates that half of the blocks give. Variations keep those of all blocks."""
-    whole = channel.rebinned(lambda a: a.reshape(*a.shape[:-1], BLOCKS, -1).sum(axis=-2))
-    half = replace(channel, shifts={}, coupling=None, observed=None)
-    half = half.rebinned(lambda values: chosen @ values.reshape(BLOCKS, -1)).scaled(2)
-    return replace(whole, yields=half.yields, covariance=half.covariance)
+def _split(
+    channel: Templates,
+    blocks: Templates,
+    chosen: np.ndarray,
+    strength: float,
+    random: np.random.Generator,
+) -> Templates:
+    """With the yields of the chosen half of the blocks, and data drawn from the other half."""
+    own = blocks.rebinned(lambda values: chosen @ values.reshape(BLOCKS, -1)).scaled(2)
+    other = blocks.rebinned(lambda values: ~chosen @ values.reshape(BLOCKS, -1)).scaled(2)
+    mean = other.total() + (strength - 1) * other.yields.get("LL", 0)
+    counts = random.poisson(mean.clip(0)).astype(float)
+    return replace(channel, yields=own.yields, covariance=own.covariance, observed=counts)
 
 
 def _experiment(
-    blocks: Sequence[Templates], model: Model, strength: float, random: np.random.Generator
+    pairs: Pairs, model: Model, strength: float, random: np.random.Generator
 ) -> tuple[float, float, float]:
     """The fitted strength, its error, and −2 ln of the likelihood ratio at the true one."""
-    chosen, channels = random.permutation(BLOCKS) < BLOCKS // 2, []
-    for channel in blocks:
-        ll, rest = (
-            2 * ~chosen @ (channel.total() - channel.total("LL")).reshape(BLOCKS, -1),
-            2 * ~chosen @ channel.total("LL").reshape(BLOCKS, -1),
-        )
-        counts = random.poisson(np.maximum(strength * ll + rest, 0)).astype(float)
-        channels.append(replace(_half(channel, chosen), observed=counts))
+    chosen = random.permutation(BLOCKS) < BLOCKS // 2
+    channels = [_split(*pair, chosen, strength, random) for pair in pairs]
     try:
         check_templates(channels)
     except InputError:
@@ -70,13 +73,11 @@ def _experiment(
     return best.parameters[at], np.sqrt(variance), true.deviance - best.deviance
 
 
-def _chunk(
-    blocks: Sequence[Templates], model: Model, seed: int, place: tuple[int, int]
-) -> np.ndarray:
+def _chunk(pairs: Pairs, model: Model, seed: int, place: tuple[int, int]) -> np.ndarray:
     strength, first = place
     numbers = range(first, min(first + _CHUNK, model.settings.pseudo_experiments))
     streams = (stream(seed, "pseudo-experiment", strength, number) for number in numbers)
-    return np.array([_experiment(blocks, model, strength, random) for random in streams])
+    return np.array([_experiment(pairs, model, strength, random) for random in streams])
 
 
 def _closure(strength: float, fits: np.ndarray) -> Closure:
@@ -95,12 +96,17 @@ def _closure(strength: float, fits: np.ndarray) -> Closure:
 
 
 def pseudo_experiments(
-    blocks: Sequence[Templates], model: Model, seed: int, mapper: Mapper
+    channels: Sequence[Templates],
+    blocks: Sequence[Templates],
+    model: Model,
+    seed: int,
+    mapper: Mapper,
 ) -> tuple[Closure, ...]:
-    """At each true strength. The channels hold the bins of `BLOCKS` blocks one after another.
+    """At each true strength. `blocks` has each channel's bins once for each of the `BLOCKS`.
 
     The centres of the constraints are drawn too, so the intervals should cover.
     """
+    pairs = [(c, Templates(b.yields, b.covariance)) for c, b in zip(channels, blocks, strict=True)]
     places = product(_STRENGTHS, range(0, model.settings.pseudo_experiments, _CHUNK))
-    fits = np.concatenate(list(mapper(partial(_chunk, blocks, model, seed), places)))
+    fits = np.concatenate(list(mapper(partial(_chunk, pairs, model, seed), places)))
     return tuple(map(_closure, _STRENGTHS, np.split(fits, len(_STRENGTHS))))

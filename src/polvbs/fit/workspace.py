@@ -60,14 +60,21 @@ def _checked(path: Path) -> Json:
         warnings.filterwarnings("ignore", message=".*RefResolver", category=DeprecationWarning)
         import pyhf
 
-        refusals = tuple(
-            kind for kind in vars(pyhf.exceptions).values()
-            if isinstance(kind, type) and issubclass(kind, Exception)
-        )  # fmt: skip
+        theirs = [kind for kind in vars(pyhf.exceptions).values() if isinstance(kind, type)]
+        refusals: tuple = (
+            ValueError,
+            TypeError,
+            LookupError,
+            AttributeError,
+            AssertionError,
+            RecursionError,
+            *theirs,
+        )
+        text = read_text(path)
         try:
-            found = pyhf.Workspace(json.loads(read_text(path)))
+            found = pyhf.Workspace(json.loads(text))
             found.data(found.model(poi_name=None))
-        except (ValueError, TypeError, KeyError, RecursionError, *refusals) as error:
+        except refusals as error:
             reason = " ".join(str(error).split())[:300]
             raise InputError(f"{path} is not a HistFactory workspace: {reason}") from None
     return found
@@ -75,7 +82,7 @@ def _checked(path: Path) -> Json:
 
 def _channel(spec: Json, observed: list[float], configured: dict[str, Json]) -> Templates:
     yields = {sample["name"]: np.array(sample["data"], float) for sample in spec["samples"]}
-    covariance, shifts, rates, free = {}, {}, {}, {}
+    shifts, rates, free, covariance = {}, {}, dict[str, str](), dict[tuple[str, str], np.ndarray]()
     for sample in spec["samples"]:
         process = sample["name"]
         for modifier in sample["modifiers"]:

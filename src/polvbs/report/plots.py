@@ -2,6 +2,7 @@
 
 from collections.abc import Callable, Iterator
 from functools import partial
+from typing import Any
 
 import numpy as np
 from matplotlib.axes import Axes
@@ -55,13 +56,13 @@ _IN_GEV = ("leading_lepton_pt", "leading_jet_pt", "missing_pt", "mjj", "mll")
 _SIGNIFICANCE = r"Expected significance [$\sigma$]"
 
 
-def _axis_label(name: str) -> str:
+def axis_label(name: str) -> str:
     if name in _SYMBOLS:
         return _SYMBOLS[name] + (" [GeV]" if name in _IN_GEV else "")
     return "Probability of LL" if name.startswith("tagger") else f"{wording.METHODS[name]}: score"
 
 
-def _style(method: str, more: str = "") -> dict[str, str]:
+def _style(method: str, more: str = "") -> dict[str, Any]:
     colour, line = _METHODS[method]
     return {
         "color": colour,
@@ -80,7 +81,7 @@ def _distribution(figure: Figure, shapes: Shapes, name: str) -> None:
     axes = figure.subplots()
     for (part, shares), line in zip(shapes.shares.items(), LINES, strict=False):
         axes.stairs(shares, shapes.edges, label=part, color=COLOURS[part], ls=line, lw=2)
-    axes.set(xlabel=_axis_label(name), ylabel="Share of events / bin")
+    axes.set(xlabel=axis_label(name), ylabel="Share of events / bin")
     axes.margins(x=0)
     headroom(axes)
     axes.legend(ncols=3, loc="upper center")
@@ -128,7 +129,7 @@ def _of_methods(results: Results) -> Iterator[tuple[str, Drawing]]:
             method: ([p.mjj for p in points], [p.significance for p in points])
             for method, points in results.mjj_scan.items()
         }
-        label = f"Least {_axis_label('mjj')}"
+        label = f"Least {axis_label('mjj')}"
         yield "mjj_scan", partial(_significances, curves=scan, label=label, marker="o")
     for method, found in measured:
         draw = partial(
@@ -136,7 +137,7 @@ def _of_methods(results: Results) -> Iterator[tuple[str, Drawing]]:
             stack=Stack(templates=found.templates, error=found.simulation_error),
             data=("Expected data", np.sum(list(found.templates.values()), axis=0)),
             found=found,
-            variable=_axis_label(method),
+            variable=axis_label(method),
             divisor=("fit without LL", found.fit_without_ll),
         )
         yield f"templates_{method}", draw
@@ -158,7 +159,7 @@ def _of_main_fit(results: Results) -> Iterator[tuple[str, Drawing]]:
         return
     (method, found), fit = next(iter(results.measurements.items())), outcome.diagnostics
     data = "Data" if results.observed else "Expected data", fit.data
-    draw = partial(fit_plots.templates, data=data, found=found, variable=_axis_label(method))
+    draw = partial(fit_plots.templates, data=data, found=found, variable=axis_label(method))
     yield "before_fit", partial(draw, stack=fit.before)
     yield "after_fit", partial(draw, stack=fit.after)
     yield "likelihood", partial(fit_plots.scans, curves=fit.scans, variable="Rate / prediction")

@@ -67,7 +67,7 @@ def estimate(interval: Interval | None, unit: float = 1, digits: int = 2) -> str
 
 def needed(luminosities: dict[int, float | None]) -> str:
     """For 3σ and for 5σ."""
-    return ", ".join(number(value, ",.0f", "out of reach") for value in luminosities.values())
+    return " and ".join(number(value, ",.0f", "–") for value in luminosities.values())
 
 
 def outcomes(results: Results) -> dict[str, Outcome]:
@@ -77,9 +77,9 @@ def outcomes(results: Results) -> dict[str, Outcome]:
 
 
 def warnings(results: Results) -> Iterator[str]:
-    """Of each method's fit, and of the main fit to the recorded data."""
-    for method, found in results.measurements.items():
-        yield from (f"{METHODS[method]}: {text}" for text in found.quality.warnings)
+    """Of the first method's fits."""
+    method, found = next(iter(results.measurements.items()))
+    yield from (f"{METHODS[method]}: {text}" for text in found.quality.warnings)
     if results.observed:
         yield from (f"Observed: {text}" for text in results.observed.ll.quality.warnings)
     for kind, outcome in outcomes(results).items():
@@ -87,14 +87,23 @@ def warnings(results: Results) -> Iterator[str]:
             yield f"{kind}: A fit of κV did not converge; do not rely on its interval."
 
 
+def other_warnings(results: Results) -> Iterator[str]:
+    """Of the other methods' fits: each once, with the methods that it concerns."""
+    concerned: dict[str, list[str]] = {}
+    for method, found in list(results.measurements.items())[1:]:
+        for text in found.quality.warnings:
+            concerned.setdefault(text, []).append(METHODS[method])
+    return (f"{'; '.join(methods)}: {text}" for text, methods in concerned.items())
+
+
 def _headline(kind: str, outcome: Outcome) -> str:
     ll = outcome.ll
-    limit = ll.limit.fitted if kind == "Observed" else ll.limit.expected[2]
+    limit = ll.limit and (ll.limit.fitted if kind == "Observed" else ll.limit.expected[2])
     size = f"{estimate(ll.strength)} times the prediction"
     bound = number(limit)
     if ll.predicted_fb:
         size = f"{estimate(ll.cross_section_fb, digits=3)} fb in the fiducial region"
-        bound = number(limit and limit * ll.predicted_fb, ".3f")
+        bound = number(limit and limit * ll.predicted_fb, ".3f") + (" fb" if limit else "")
     without = "" if kind == "Observed" else " if there is no LL"
     kappa = f"; |κV| {ends(outcome.kappa_v.interval)}" if outcome.kappa_v else ""
     return f"{kind} LL: {ll.significance:.2f}σ; {size}; 95% limit {bound}{without}{kappa}."
@@ -114,7 +123,7 @@ def summary(results: Results) -> str:
         *(_headline(kind, outcome) for kind, outcome in outcomes(results).items()),
         f"In the fit: {' '.join(results.uncertainties)}",
         f"Left out: {' '.join(results.omitted)}",
-        *(f"Warning, {text}" for text in warnings(results)),
+        *(f"Warning, {text}" for text in (*warnings(results), *other_warnings(results))),
         *(f"Note: {note}" for note in results.notes),
     ]
     return "\n".join(lines)

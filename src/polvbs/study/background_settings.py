@@ -125,7 +125,7 @@ class Normalisation(Settings):
         default={}, examples=[{"ew_wz + qcd_wz": 63.3}]
     )
     """Selected events to scale processes to, in all regions together."""
-    luminosity: Positive | None = Field(default=None, examples=[137])
+    reference_luminosity: Positive | None = Field(default=None, examples=[137])
     """The one in 1/fb that `yields`, histograms and backgrounds from data are for. By default,
     that of the fit."""
     fiducial_fb: Fiducial | None = Field(default=None, examples=[{"LL": 0.4, "LT": 1.2, "TT": 1.9}])

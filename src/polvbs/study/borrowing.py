@@ -98,7 +98,7 @@ def _with_histogram(samples: Sequence[Reduced], binned: Binned, study: Study) ->
             f"'{histogram.shape_from}' to take its shapes from. It must be for the events after "
             "the study's selection; if it is, merge that bin with a neighbour."
         )
-    luminosity = study.normalisation.luminosity or view.fit.luminosity
+    luminosity = study.normalisation.reference_luminosity or view.fit.luminosity
     scale = np.divide(yields / luminosity, supply, out=np.zeros(len(supply)), where=supply > 0)
     for position, sample in enumerate(samples):
         if position not in lent or not lent[position][0].any():

@@ -82,7 +82,7 @@ def with_diagnostics(
     signal = signal_rows(samples, study)
     signal = signal.take(slice(None, None, len(signal) // _MOST_PLOTTED + 1))
     learnt = {name: signal.values[name] for name, b in models.baselines.items() if b.trained_on}
-    unused = None if study.generates or study.standard else {"generate"}
+    unused = {"execution"} if study.generates or study.standard else {"execution", "generate"}
     settings = study.model_copy(update={"regions": study.regions and study.each_region()})
     more = {
         "cut_flow": _cut_flow([s for s in samples if s.experiment == first], view.fit.luminosity),
@@ -90,6 +90,6 @@ def with_diagnostics(
         "score_distributions": _distributions(learnt, signal),
         "overtraining": _overtraining(models, signal),
         "trained_on": {name: models.baselines[name].trained_on for name in learnt},
-        "study": settings.model_dump(mode="json", exclude=unused),
+        "study": settings.model_dump(mode="json", exclude={"execution", *(unused or ())}),
     }
     return results.model_copy(update=more)

@@ -1,22 +1,23 @@
 """From scored samples to each method's templates, on a grid much finer than its bins."""
 
-from collections.abc import Callable, Iterator, Sequence
+from collections.abc import Callable, Iterable, Iterator, Sequence
 from dataclasses import dataclass, replace
 from functools import partial, reduce
 
 import numpy as np
 
 from polvbs.core.chunks import Mapper
-from polvbs.core.seeds import uniform_of
+from polvbs.core.seeds import mix, uniform_of
 from polvbs.fit.binning import Axis, Box, Grid, even_axis
 from polvbs.fit.templates import DATA, SIGNAL, Templates, added, fill, summed
 from polvbs.fit.toys import BLOCKS
 from polvbs.study.borrowing import Binned
-from polvbs.study.records import Reduced, Rows
+from polvbs.study.records import Moved, Reduced, Rows
 from polvbs.study.settings import Study
 
 _CELLS = {1: (240,), 2: (60, 30), 3: (40, 12, 12)}
 _QUANTILE_EVENTS = 100_000
+_NOISE_DRAWS = 4
 
 
 @dataclass(frozen=True)
@@ -121,6 +122,33 @@ def in_blocks(
     return block * len(own) + grid.bins(own)[grid.cells(rows.values)], BLOCKS * len(own)
 
 
+def _moved(
+    variation: Moved, nominal: Rows, places: Sequence[np.ndarray], size: int
+) -> tuple[dict[str, np.ndarray], np.ndarray]:
+    """Each process's shift, and the noise of their sum. `places` are for nominal and each side."""
+    tables = [nominal.take(slice(variation.covers)), *variation.sides]
+    processes = [process for process in nominal.weights if process in tables[1].weights]
+    scale = 1.0
+    if variation.covers < len(nominal):  # Events that were not varied change as those that were.
+        whole, varied = (
+            sum(np.abs(t.weights[p]).sum() for p in processes) for t in (nominal, tables[0])
+        )
+        scale = whole / (varied or np.inf)
+
+    def shift(weights: Iterable[np.ndarray]) -> np.ndarray:
+        pairs = zip(places, weights, strict=True)
+        base, up, *down = (np.bincount(at[: len(w)], w, size) for at, w in pairs)
+        return scale * np.array([up - base, down[0] - base if down else base - up])
+
+    sums = [sum((t.weights[p] for p in processes), np.zeros(len(t))) for t in tables]
+    bits = [mix(table.numbers) for table in tables]
+    noise = [
+        shift(np.where(b & np.uint64(1 << draw), w, -w) for b, w in zip(bits, sums, strict=True))
+        for draw in range(_NOISE_DRAWS)
+    ]
+    return {p: shift(table.weights[p] for table in tables) for p in processes}, np.array(noise)
+
+
 def _fill(place: Placing, work: tuple[Channel, Reduced]) -> Templates:
     channel, sample = work
 
@@ -133,18 +161,12 @@ def _fill(place: Placing, work: tuple[Channel, Reduced]) -> Templates:
     if sample.role == "data":
         return Templates({}, observed=np.bincount(index, rows.weights[DATA], size)[:-1])
     filled = fill(index, size, rows.weights, 1 if sample.copies is None else sample.copies)
-    shifts, sizes = [], sum(np.abs(w) for w in rows.weights.values())
-    for name, (sides, covers) in sample.moved.items():
-        # Events that were not varied change as those that were.
-        scale = np.sum(sizes) / (np.sum(sizes[:covers]) or np.inf) if covers < len(rows) else 1
-        places = [placed(side)[0] for side in sides]
-        for process in sides[0].weights.keys() & rows.weights.keys():
-            base = np.bincount(index[:covers], rows.weights[process][:covers], size)
-            up, *down = (
-                np.bincount(at, side.weights[process], size) - base
-                for at, side in zip(places, sides, strict=True)
-            )
-            shifts.append({(name, process): scale * np.array([up, *(down or [-up])])})
+    shifts, noise = [], {}
+    for name, variation in sample.moved.items():
+        by_process, noise[name] = _moved(
+            variation, rows, [index, *(placed(s)[0] for s in variation.sides)], size
+        )
+        shifts.append({(name, process): shift for process, shift in by_process.items()})
     for name, processes, factors, groups in sample.reweighted:
         changes = (factors if groups is None else factors[:, groups]) - 1
         shifts += [
@@ -156,7 +178,9 @@ def _fill(place: Placing, work: tuple[Channel, Reduced]) -> Templates:
     if sample.coupling is not None:
         whole = sum(w for process, w in rows.weights.items() if process in SIGNAL)
         coupling = np.array([np.bincount(index, whole * term, size) for term in sample.coupling])
-    filled = replace(filled, shifts=dict(sorted(summed(shifts).items())), coupling=coupling)
+    filled = replace(
+        filled, shifts=dict(sorted(summed(shifts).items())), coupling=coupling, noise=noise
+    )
     return filled.rebinned(lambda values: values[..., :-1]).scaled(channel.luminosity)
 
 

@@ -3,6 +3,7 @@
 from collections.abc import Sequence
 from dataclasses import replace
 from pathlib import Path
+from typing import get_args
 
 import numpy as np
 
@@ -11,7 +12,7 @@ from polvbs.core.errors import InputError
 from polvbs.core.progress import Progress, silent
 from polvbs.core.storage import protect_inputs
 from polvbs.detector.response import is_reconstructed
-from polvbs.events.observables import observables
+from polvbs.events.observables import Observable, observables
 from polvbs.events.table import Events
 from polvbs.fit.histograms import holds_histograms, read_histograms
 from polvbs.fit.inference import blind, measure
@@ -21,7 +22,7 @@ from polvbs.fit.templates import POLARISED, Templates, totals
 from polvbs.fit.workspace import read_workspace
 from polvbs.io.reading import read
 from polvbs.io.sources import read_source
-from polvbs.learn.baselines import _DIRECTIONS as DIRECTIONS
+from polvbs.learn.settings import DIRECTIONS
 from polvbs.report.results import Results
 from polvbs.study.borrowing import read_all
 from polvbs.study.gathering import check_known, check_names, normalised
@@ -38,7 +39,7 @@ from polvbs.study.records import Reduced, Role, Rows
 from polvbs.study.reduction import ANY_OBJECTS, Reduction
 from polvbs.study.samples import check_usable, has_parts, reduce_table
 from polvbs.study.settings import Study
-from polvbs.study.variables import fitted_variables, tagger_scores
+from polvbs.study.variables import tagger_scores
 
 _PROBABILITIES = tuple(f"p_{part}" for part in POLARISED)
 Place = Path | str | None
@@ -64,7 +65,7 @@ def _written(fitted: Fitted, notes: Sequence[str], out: Place, report: Place) ->
 
 
 def _checked(name: str, events: Events, is_background: bool = False) -> Named:
-    if not all(column in events for column in _PROBABILITIES) or not is_reconstructed(events):
+    if "p_LL" not in events or not is_reconstructed(events):
         raise InputError(f"'{name}' has no scores; make them with `polvbs predict`.")
     if not len(events):
         raise InputError(f"'{name}' is empty: no event passed the tagger's selection.")
@@ -87,7 +88,7 @@ def _for_scores(study: Study, signal: Sequence[Named]) -> tuple[Study, list[str]
         )
     if study.experiments:
         raise InputError("Several experiments need `polvbs run`; scored files stand for one.")
-    selects = "selection" in study.model_fields_set
+    selects = "selection" in study.model_fields_set or bool(study.regions)
     notes = {
         "The study's selection is applied on top of the tagger's own.": selects,
         "The study's variations are left out; only a whole study fits them.": any(
@@ -103,7 +104,6 @@ def _for_scores(study: Study, signal: Sequence[Named]) -> tuple[Study, list[str]
         "frame": frame,
         "selection": study.selection if selects else ANY_OBJECTS,
         "standard_backgrounds": study.standard_backgrounds.model_copy(update={"include": ()}),
-        "tagger": study.tagger.model_copy(update={"columns": _PROBABILITIES}),
         "fit": study.fit.model_copy(
             update={"detector_uncertainties": False, "theory_uncertainties": theory}
         ),
@@ -113,13 +113,15 @@ def _for_scores(study: Study, signal: Sequence[Named]) -> tuple[Study, list[str]
 
 def _reduced(name: str, events: Events, role: Role, study: Study, mapper: Mapper) -> Reduced:
     def scored(rows: Rows) -> Rows:
-        values = tagger_scores(*(rows.candidates.extra[column] for column in _PROBABILITIES))
-        values |= fitted_variables(rows.candidates, study)
-        values |= {n: v for n, v in observables(rows.candidates).items() if n in DIRECTIONS}
-        return replace(rows, values={n: v.astype(np.float32) for n, v in values.items()})
+        found = observables(rows.candidates) | dict(rows.candidates.extra)
+        ll = found["p_LL"]  # Scores from elsewhere may have no other probability.
+        scores = tagger_scores(ll, found.get("p_LT", 0 * ll), found.get("p_TT", 1 - ll))
+        return replace(rows, values={n: v.astype(np.float32) for n, v in (found | scores).items()})
 
-    # `predict` has said which generation cuts bite into its own selection.
+    columns = tuple(name for name in (*_PROBABILITIES, *get_args(Observable)) if name in events)
     how = Reduction.of(study, name, role, [""])
+    how = replace(how, columns=columns, keep_all=study.selection == ANY_OBJECTS)
+    # `predict` has said which generation cuts bite into its own selection.
     (sample,) = reduce_table(how, events.with_sample(cuts=None), mapper)
     return sample if sample.role == "data" and not study.fit.unblind else sample.with_rows(scored)
 
@@ -159,7 +161,7 @@ def fit_scores(
     for source in study.backgrounds:
         background = _checked(source.name, read_source(source, study.folder), is_background=True)
         samples.append(_reduced(*background, "background", study, mapper))
-    directions = {name: DIRECTIONS[name] for name in study.baselines.methods if name in DIRECTIONS}
+    directions = {name: way for name, way in DIRECTIONS.items() if name in study.baselines.methods}
     samples = normalised(samples, study)
     fitted = fit_samples(samples, read_all(study), directions, study, mapper, progress)
     return _written(fitted, [*shared.notes, *notes], out, report)

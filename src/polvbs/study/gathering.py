@@ -170,7 +170,7 @@ def _normalised(samples: list[Reduced], study: Study) -> list[Reduced]:
     _check_signal(samples)
     if study.fit.unblind and not any(sample.role == "data" for sample in samples):
         raise InputError("fit.unblind needs a sample with is_data = true for each experiment.")
-    luminosity = study.normalisation.luminosity or study.fit.luminosity
+    luminosity = study.normalisation.reference_luminosity or study.fit.luminosity
 
     def rescale(factors: Callable[[Reduced], Mapping[str, float]]) -> None:
         samples[:] = [_scaled(sample, factors(sample)) for sample in samples]
@@ -185,7 +185,7 @@ def _normalised(samples: list[Reduced], study: Study) -> list[Reduced]:
                 {stand_in.NAME: wanted} | only_lends if stand_in.NAME in s.rows.weights else {}
             )
         )
-    found, factors = selected_fb(samples), {}
+    found, factors = selected_fb(samples), dict[str, float]()
     for group, events in study.normalisation.yields.items():
         total = sum(found.get(name, 0) for name in members(group))
         if events and total <= 0:
@@ -204,9 +204,3 @@ def normalised(samples: Sequence[Reduced], study: Study) -> list[Reduced]:
         for name, view in study.each_experiment().items()
         for sample in _normalised([s for s in ordered if s.experiment == name], view)
     ]
-
-
-def gather(study: Study, mapper: Mapper, progress: Progress) -> list[Reduced]:
-    """The first two stages."""
-    reduced = [sample for job in jobs(study) for sample in reduce_job(job, mapper, progress)]
-    return normalised(reduced, study)

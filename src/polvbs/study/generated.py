@@ -42,11 +42,11 @@ class _Slice(NamedTuple):
 # A QCD event is rarely selected, so most are generated in the core. In the rim it takes luck in the
 # detector, as does losing a lepton of WZ, so such events go through the detector several times.
 _SLICES = (
-    _Slice("qcd_ww", "core", 0.40, 1),
-    _Slice("qcd_ww", "rim", 0.07, 6),
+    _Slice("qcd_ww", "core", 0.32, 1),
+    _Slice("qcd_ww", "rim", 0.12, 4),
     _Slice("ew_wz", "whole", 0.11, 2),
-    _Slice("qcd_wz", "core", 0.35, 3),
-    _Slice("qcd_wz", "rim", 0.07, 8),
+    _Slice("qcd_wz", "core", 0.28, 3),
+    _Slice("qcd_wz", "rim", 0.17, 6),
 )
 
 
@@ -69,7 +69,7 @@ def _job(study: Study, settings: Generation, seed: int, how: Reduction) -> Gener
         from polvbs.generate.pdf import find_pdf
 
         pdf = find_pdf(settings.pdf)
-        kind = str(pdf._info.get("ErrorType", "replicas")).partition("+")[0]
+        kind = str(pdf.info.get("ErrorType", "replicas")).partition("+")[0]
         pdf_norm = {"symmhessian": 1, "hessian": 0.5}.get(kind, 1 / len(pdf.error_members()))
     settings = settings.model_copy(update={"scale_weights": how.theory_variations})
     return Generated(settings, seed, study.frame, study.folder, replace(how, pdf_norm=pdf_norm))
@@ -145,23 +145,19 @@ def _reduce_chunk(job: Generated, events: Events) -> list[Reduced]:
 
 def reduce_generated(job: Generated, mapper: Mapper, progress: Progress) -> list[Reduced]:
     """The sample as each experiment sees it."""
-    from polvbs.generate.generator import generate_chunks
+    from polvbs.generate.generator import map_generated
 
     def named(stage: str, done: float) -> None:
         rim = ", far from the selection" if job.outside else ""
         is_signal = job.reduction.role == "signal"
-        progress(stage if is_signal else f"Generating {job.reduction.name}{rim}", done)
+        share = done if is_signal or stage.startswith("Completing") else 0
+        progress(stage if is_signal else f"Generating {job.reduction.name}{rim}", share)
 
-    chunks = generate_chunks(
-        job.settings,
-        seed=job.seed,
-        frame=job.frame,
-        all_frames=False,
-        mapper=mapper,
-        progress=named,
-        folder=job.folder,
+    work = partial(_reduce_chunk, job)
+    chunks = map_generated(
+        work, job.settings, job.seed, job.frame, False, mapper, named, job.folder
     )
-    reduced = join_experiments(list(mapper(partial(_reduce_chunk, job), chunks)))
+    reduced = join_experiments(list(chunks))
     if job.reduction.role == "signal":
         return reduced
     # The slices cover the selection together, so the cuts of one are nothing to remark on.

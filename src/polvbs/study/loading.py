@@ -15,7 +15,8 @@ _PRESETS = Path(__file__).with_name("presets")
 _LARGEST_FILE = 10_000_000
 
 
-def _read_toml(path: Path) -> dict[str, Any]:
+def read_toml(path: Path) -> dict[str, Any]:
+    """The keys of a study file, unchecked."""
     if path.is_file() and path.stat().st_size > _LARGEST_FILE:
         raise InputError(f"{path} is over 10 MB, so it is no study file. See `polvbs init`.")
     text = read_text(path)
@@ -27,26 +28,27 @@ def _read_toml(path: Path) -> dict[str, Any]:
         raise InputError(f"{path} is not a study file in TOML: {error}.") from error
 
 
-def _preset(name: str) -> dict[str, Any]:
+def preset_values(name: str) -> dict[str, Any]:
+    """The keys of a preset, unchecked."""
     names = sorted(path.stem for path in _PRESETS.glob("*.toml"))
     if name not in names:
         raise InputError(
             f"Unknown preset '{name}'; the nearest is '{nearest(name, names)}'. "
             f"The presets are {', '.join(names)}."
         )
-    return _read_toml(_PRESETS / f"{name}.toml") | {"preset": name}
+    return read_toml(_PRESETS / f"{name}.toml") | {"preset": name}
 
 
 def load_study(path: Path | str | None = None, preset: str | None = None) -> Study:
     """The study in a TOML file, or the default one. The file's keys win over the preset's."""
     file = None if path is None else Path(path)
-    values = _read_toml(file) if file else {}
+    values = read_toml(file) if file else {}
     if file and isinstance(version := values.get("format_version"), int):
         check_stamp(stamp("study", version), "study", FORMAT_VERSION, file)
     if preset is not None:
         values["preset"] = preset
     if isinstance(values.get("preset"), str):
-        values = merged(_preset(values["preset"]), values)
+        values = merged(preset_values(values["preset"]), values)
     study = parse(Study, values, str(file or f"The preset {preset}"))
     return study.in_folder(file.parent) if file else study
 

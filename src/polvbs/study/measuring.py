@@ -70,9 +70,8 @@ def model_of(samples: Sequence[Reduced], histograms: Sequence[Binned], study: St
     views, fit = study.each_experiment().values(), study.fit
     rates: dict[str, Rate] = {name: RATE_UNCERTAINTIES[name] for name in study.standard}
     for view in views:
-        rates |= {
-            b.name: b.uncertainty for b in (*view.backgrounds, *view.histograms) if b.uncertainty
-        }
+        rates |= {b.name: b.uncertainty for b in view.backgrounds if b.uncertainty}
+        rates |= {h.name: h.uncertainty for h in view.histograms if h.uncertainty}
     given = {name for group in fit.rate_uncertainties for name in members(group)}
     rates = {name: size for name, size in rates.items() if name not in given}
     from_data = {s.name for s in samples if s.role == "background" and s.sample.is_data}
@@ -145,7 +144,7 @@ def _closure(
     blocks = [
         fill_channel(c, samples, partial(in_blocks, boxes, seed), mapper) for c in main.channels
     ]
-    return pseudo_experiments(blind(blocks), model, seed, mapper)
+    return pseudo_experiments(main.templates, blocks, model, seed, mapper)
 
 
 def signal_rows(samples: Sequence[Reduced], study: Study) -> Rows:

@@ -2,7 +2,8 @@
 
 import json
 import tempfile
-from collections.abc import Mapping, Sequence
+from collections.abc import Callable, Mapping, Sequence
+from contextlib import ExitStack
 from pathlib import Path
 from typing import TYPE_CHECKING
 
@@ -33,11 +34,6 @@ def _check_replaceable(path: Path, mark: str) -> None:
             raise InputError(f"{folder} is a file, where the output needs a folder.")
 
 
-def _write(path: Path, content: bytes) -> None:
-    with atomic_path(path) as partial:
-        partial.write_bytes(content)
-
-
 def check_results_file(path: Path) -> None:
     """Refuse a place for results before any work is done."""
     if path.suffix != ".json":
@@ -48,7 +44,8 @@ def check_results_file(path: Path) -> None:
 def write_results(results: Results, path: Path) -> None:
     """Write the results alone."""
     check_results_file(path)
-    _write(path, results.to_json().encode())
+    with atomic_path(path) as partial:
+        partial.write_bytes(results.to_json().encode())
 
 
 def report_files(folder: Path) -> list[Path]:
@@ -74,17 +71,29 @@ def write_files(
     page: str,
     results: str,
     more: Mapping[str, bytes] | None = None,
+    save_model: Callable[[], None] = lambda: None,
 ) -> None:
-    """Write the plots, the page and, last of all, the results."""
+    """Write the plots, the page and the results. None replaces a former one until all are whole.
+
+    While they take their places there is no `results.json`, so one vouches for the rest.
+    """
     check_report_folder(folder)
     files = {folder / "plots" / f"{name}.pdf": plot.pdf for name, plot in plots.items()}
     files |= {folder / name: content for name, content in (more or {}).items()}
     files |= {folder / "report.html": page.encode(), folder / "results.json": results.encode()}
-    for path, content in files.items():
-        _write(path, content)
+    with ExitStack() as renames:
+        for path in reversed(files):
+            renames.enter_context(atomic_path(path)).write_bytes(files[path])
+        (folder / "results.json").unlink(missing_ok=True)
+        save_model()
 
 
-def write_report(results: Results, channels: Sequence[Templates], folder: Path) -> None:
+def write_report(
+    results: Results,
+    channels: Sequence[Templates],
+    folder: Path,
+    save_model: Callable[[], None] = lambda: None,
+) -> None:
     """Write the report, and the main fit for pyhf and for Combine."""
     from polvbs.report.page import render_page
     from polvbs.report.plots import draw_plots
@@ -97,4 +106,4 @@ def write_report(results: Results, channels: Sequence[Templates], folder: Path) 
             "datacard.txt": histograms.datacard(channels, path.name).encode(),
         }
     plots = draw_plots(results)
-    write_files(folder, plots, render_page(results, plots), results.to_json(), fit)
+    write_files(folder, plots, render_page(results, plots), results.to_json(), fit, save_model)

@@ -24,8 +24,9 @@ from polvbs.study.settings import Study
 from polvbs.study.theory import coupling_terms, theory_factors
 
 _MOST_UNTREATED = 0.01
-ANY_OBJECTS = Selection(lepton_pt=0, lepton_eta=99, jet_pt=0, jet_eta=99, b_veto=False,
-                         delta_eta_jj=0, mjj=0)  # fmt: skip
+ANY_OBJECTS = Selection(
+    lepton_pt=0, lepton_eta=99, jet_pt=0, jet_eta=99, b_veto=False, delta_eta_jj=0, mjj=0
+)
 
 
 @dataclass(frozen=True)
@@ -52,6 +53,8 @@ class Reduction:
     """How many times each event goes through the detector, at that much less weight."""
     stand_in: bool = False
     """Whether the events also stand in for non-prompt leptons."""
+    keep_all: bool = False
+    """Whether they have been selected already."""
 
     @staticmethod
     def of(study: Study, name: str, role: Role, experiments: list[str]) -> "Reduction":
@@ -107,7 +110,7 @@ def _only(events: Events, *columns: str) -> Events:
 
 
 def _regions(events: Events, how: Reduction) -> list[Selected]:
-    return [select(events, region, how.columns) for region in how.regions]
+    return [select(events, region, how.columns, how.keep_all) for region in how.regions]
 
 
 def _corrected(weights: Weights, objects: list[Selected], how: Reduction) -> Weights:

@@ -75,7 +75,7 @@ def check_usable(name: str, events: Events, is_background: bool = False) -> None
         )
 
 
-def _in_frame(name: str, events: Events, frame: Frame) -> Events:
+def _in_frame(name: str, events: Events, frame: Frame, mapper: Mapper) -> Events:
     """The events with a polarisation, or its parts, in `frame`."""
     sample = events.sample
     if sample.frame == frame and (sample.polarisation or has_parts(events)):
@@ -87,7 +87,7 @@ def _in_frame(name: str, events: Events, frame: Frame) -> Events:
         )
     from polvbs.amplitudes.reweighting import reweight
 
-    return reweight(events, frame)
+    return reweight(events, frame, mapper=mapper)
 
 
 def _name(source: Source) -> str:
@@ -129,7 +129,7 @@ def _with_variations(
     plain = replace(how, detector_variations=False, theory_variations=False, fiducial=False)
     for name in source.variations:
         up, down = (
-            reduce_table(plain, prepare(read_source(source, folder, (name, side))), mapper)
+            reduce_table(plain, prepare(read_source(source, folder, (name, side), mapper)), mapper)
             for side in ("up", "down")
         )
         nominal = [
@@ -153,7 +153,7 @@ def reduce_stored(job: Stored, mapper: Mapper, progress: Progress) -> list[Reduc
     stage = f"Reading {job.reduction.name}"
     for done, source in enumerate(job.sources):
         progress(stage, done / len(job.sources) / 2)
-        tables.append((source, read_source(source, job.folder)))
+        tables.append((source, read_source(source, job.folder, mapper=mapper)))
         check_usable(_name(source), tables[-1][1], is_background)
     signal = [(_name(s), e) for s, e in tables if not (e.sample.is_data or is_background)]
     if not (signal or is_background):
@@ -163,7 +163,7 @@ def reduce_stored(job: Stored, mapper: Mapper, progress: Progress) -> list[Reduc
     def prepare(name: str, events: Events) -> Events:
         if events.sample.is_data or is_background:
             return events
-        return _in_frame(name, shared.restrict(events), job.frame)
+        return _in_frame(name, shared.restrict(events), job.frame, mapper)
 
     notes = shared.notes + _coverage_note([events for _, events in signal], shared)
     reduced: list[Reduced] = []

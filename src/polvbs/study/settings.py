@@ -22,6 +22,7 @@ from polvbs.study.background_settings import (
     Normalisation,
     StandardBackgrounds,
 )
+from polvbs.study.execution import Execution
 from polvbs.study.neutrino.settings import Reconstruction
 
 FORMAT_VERSION = 2
@@ -92,12 +93,13 @@ class Study(Settings):
     detector: Detector = Detector()
     selection: Selection = Selection()
     regions: tuple[Region, ...] = Field(default=(), max_length=30)
-    experiments: tuple[Experiment, ...] = Field(default=(), max_length=10)
     tagger: Training = Training()
     baselines: Baselines = Baselines()
     fit: Fit = Fit()
+    experiments: tuple[Experiment, ...] = Field(default=(), max_length=10)
     reconstruction: Reconstruction | None = None
     """Compare methods of neutrino reconstruction instead of measuring LL."""
+    execution: Execution = Execution()
 
     _folder: Path = PrivateAttr(default=Path())
 

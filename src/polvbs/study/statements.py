@@ -59,7 +59,7 @@ def uncertainties(model: Model, channels: Sequence[Templates]) -> Iterator[str]:
         yield "The finite number of simulated events, in each bin."
     given = [name for channel in channels for name, _ in channel.rates]
     if varied := dict.fromkeys([*given, *(name for c in applied for name, _ in c.shifts)]):
-        yield f"The variations {', '.join(map(repr, varied))}."
+        yield f"The variations {', '.join(varied)}."
     if "interference" in _held(model, channels):
         yield "The interference between polarisations, a signed template held at its prediction."
 

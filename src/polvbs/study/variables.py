@@ -28,7 +28,7 @@ def tagger_scores(ll: np.ndarray, lt: np.ndarray, tt: np.ndarray) -> dict[str, n
 def fitted_variables(candidates: Candidates, study: Study) -> dict[str, np.ndarray]:
     """Those that the mjj cuts, the control regions and the histograms need."""
     histograms = [h for view in study.each_experiment().values() for h in view.histograms]
-    wanted = {"mjj", *(each.variable for each in (*study.regions, *histograms))}
+    wanted = {"mjj", *(r.variable for r in study.regions), *(h.variable for h in histograms)}
     return {name: values for name, values in observables(candidates).items() if name in wanted}
 
 

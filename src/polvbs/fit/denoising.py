@@ -1,0 +1,41 @@
+"""Taking the noise out of variations that move events between bins.
+
+Noise makes a variation look unlike any change of the rates. The fit would then rule it out from
+the data, and report a higher significance from a smaller simulation.
+"""
+
+from dataclasses import replace
+
+import numpy as np
+
+from polvbs.fit.templates import Templates
+
+
+def denoised(channel: Templates) -> Templates:
+    """With each shift that has `noise` cut down to what the simulation can vouch for.
+
+    The part of a shift that the rates could imitate stays whole. The rest is scaled so that its χ²
+    loses what is expected from noise.
+    """
+    total = np.abs(channel.total()).clip(1e-300)
+    shares = np.array([yields / total for yields in channel.yields.values()]).T
+
+    def rest(shift: np.ndarray, size: np.ndarray) -> np.ndarray:
+        """What is left after a fit of `size` times a mixture of the processes' shares."""
+        root = np.sqrt(np.abs(size) + 1e-6 * total)
+        basis, flat = shares * root[:, None], shift.reshape(-1, len(root)) / root
+        fitted = basis @ np.linalg.lstsq(basis, flat.T, rcond=1e-6)[0]
+        return ((flat - fitted.T) * root).reshape(shift.shape)
+
+    shifts = dict(channel.shifts)
+    for name, noise in channel.noise.items():
+        rests = {
+            key: rest(shift, channel.yields[key[1]])
+            for key, shift in shifts.items()
+            if key[0] == name
+        }
+        seen = (sum(rests.values(), 0 * noise[0]) ** 2 / total).sum(axis=-1)
+        spurious = (rest(noise, total) ** 2 / total).sum(axis=-1).mean(axis=0)
+        kept = np.sqrt(np.clip(1 - spurious / seen.clip(1e-300), 0, 1))[:, None]
+        shifts |= {key: shifts[key] - (1 - kept) * left for key, left in rests.items()}
+    return replace(channel, shifts=shifts, noise={})
