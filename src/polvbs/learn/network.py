@@ -49,4 +49,5 @@ def _probabilities(network: Network, transposed: jax.Array) -> jax.Array:
     def of_event(x: jax.Array) -> jax.Array:
         return jax.nn.softmax(logits(network.layers, (x - network.centre) * network.scale))
 
-    return jax.vmap(of_event, in_axes=1)(transposed)
+    with jax.default_matmul_precision("highest"):  # A GPU would otherwise round to 10 bits.
+        return jax.vmap(of_event, in_axes=1)(transposed)
