@@ -52,6 +52,7 @@ _HOMES = {
     "load_study": "study.loading",
     "init_study": "study.template",
     "run_study": "study.pipeline",
+    "reproduce": "study.reproduction",
     "prepare_study": "study.pipeline",
     "Execution": "study.execution",
     "check_response": "study.detector_check",

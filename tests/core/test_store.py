@@ -24,7 +24,7 @@ def test_records_come_back_as_they_went_in(tmp_path):
     values = np.arange(6, dtype=np.float32).reshape(2, 3)
     record = {
         ("a", 1): [None, True, 1.5, float("inf"), "text", Path("some/where"), np.int64(3)],
-        "settings": Cuts(mjj=500),
+        "settings": Cuts(**dict(Cuts(mjj=500))),
         "dataclass": Templates({"LL": values[0]}, {("LL", "LL"): values[1]}),
         "named": Found(values.T, values[:0], values > 2, values[0, ::2]),
     }

@@ -79,8 +79,12 @@ def test_partons_in_one_place_give_one_jet(generated, detector):
     together = changed_particles(
         generated, **{k: ak.where(quark, v, p[k]) for k, v in place.items()}
     )
-    hardest = ak.firsts(polvbs.simulate(together, detector)["jets"]["pt"])
-    assert np.median(ak.to_numpy(ak.drop_none(hardest))) == pytest.approx(300, rel=0.1)
+    jets = polvbs.simulate(together, detector)["jets"]
+    there = np.hypot(jets["eta"] - np.arcsinh(40 / 150), jets["phi"]) < 0.2
+    # A jet merges once, and may rarely end up near a third.
+    assert ak.mean(ak.sum(there, axis=1) > 1) < 0.01
+    # Each parton radiates, but their jet is harder than either was.
+    assert 150 < np.median(ak.to_numpy(ak.flatten(jets["pt"][there]))) < 300
 
 
 def test_variations_have_their_size_and_keep_momentum_balanced(seen):

@@ -9,7 +9,7 @@ from polvbs.cli.options import AsJson, Preset
 from polvbs.cli.terminal import shown_progress
 
 if TYPE_CHECKING:
-    from polvbs.study.settings import Study
+    from polvbs.study.execution import Execution
 
 commands = typer.Typer()
 
@@ -29,19 +29,19 @@ StoreFolder = Annotated[
 ]
 
 
-def _executed(
-    study: "Study",
+def _execution(
+    given: "Execution",
     backend: str | None,
     workers: int | None,
     scheduler: str | None,
     interface: str | None,
     store: Path | None,
-) -> "Study":
-    """The study with the command line's options in its [execution]."""
+) -> "Execution":
+    """`given`, with the command line's options."""
     from polvbs.core.settings import changed
 
-    execution = changed(
-        study.execution,
+    return changed(
+        given,
         "The command line",
         backend=backend or (scheduler and "dask"),
         workers=workers,
@@ -49,7 +49,6 @@ def _executed(
         interface=interface,
         store=store and str(store.absolute()),
     )
-    return study.model_copy(update={"execution": execution})
 
 
 @commands.command()
@@ -75,7 +74,9 @@ def run(
 
     from polvbs.study.loading import load_study
 
-    settings = _executed(load_study(study, preset), backend, workers, scheduler, interface, store)
+    settings = load_study(study, preset)
+    execution = _execution(settings.execution, backend, workers, scheduler, interface, store)
+    settings = settings.model_copy(update={"execution": execution})
     from polvbs.report.wording import summary
     from polvbs.study.pipeline import prepare_study, run_study
 
@@ -89,3 +90,29 @@ def run(
     lines = results.summary() if settings.reconstruction else summary(results)
     text = f"{lines}\nThe report is {out / 'report.html'}\n"
     typer.echo(results.to_json() if as_json else text, nl=False)
+
+
+@commands.command()
+def reproduce(
+    paper: Annotated[str, typer.Argument(help="grossi2020 or lee2018.")],
+    out: Annotated[Path | None, typer.Option(help="By default, a folder of that name.")] = None,
+    full: Annotated[bool, typer.Option("--full", help="Use the paper's sample sizes.")] = False,
+    backend: Backend = None,
+    workers: Workers = None,
+    scheduler: Scheduler = None,
+    interface: Interface = None,
+    store: StoreFolder = None,
+    as_json: AsJson = False,
+) -> None:
+    """Make a paper's tables and figures, beside its own numbers."""
+    from polvbs.study import reproduction
+    from polvbs.study.execution import Execution
+
+    execution = _execution(Execution(), backend, workers, scheduler, interface, store)
+    out = out or Path(paper)
+    with shown_progress() as progress:
+        found = reproduction.reproduce(
+            paper, out, full=full, execution=execution, progress=progress
+        )
+    text = "\n".join([*found.summary(), f"The report is {out / 'report.html'}\n"])
+    typer.echo(found.to_json() if as_json else text, nl=False)

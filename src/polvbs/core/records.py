@@ -46,13 +46,13 @@ def encode(value: Any, keep: Callable[[np.ndarray], Any]) -> Any:
 
 
 def _record(module: str, name: str, fields: dict[str, Any]) -> Any:
-    """One of polvbs' records. Nothing else can be named, and no constructor of ours is run."""
+    """One of polvbs' records. Nothing else can be named."""
     is_ours = module.startswith("polvbs.") and "__" not in module
     kind = getattr(import_module(module), name) if is_ours else None
     if not isinstance(kind, type) or kind.__module__ != module:
         raise ValueError(f"{module}.{name} is no record of polvbs")
     if issubclass(kind, Settings):
-        return kind.model_construct(**fields)
+        return kind.model_validate(fields)
     if _is_named_tuple(kind):
         return kind(**fields)
     record: Any = object.__new__(kind)

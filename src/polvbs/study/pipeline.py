@@ -33,7 +33,8 @@ from polvbs.study.scoring import (
 )
 from polvbs.study.settings import Study
 
-_OWN_STORE, _LOCK = "stages", ".polvbs-lock"
+LOCK = ".polvbs-lock"
+_OWN_STORE = "stages"
 
 
 @contextmanager
@@ -47,7 +48,7 @@ def _started(
     folder = study.folder / Path(execution.store).expanduser() if execution.store else None
     with ExitStack() as stack:
         if out is not None:
-            stack.enter_context(locked(out / _LOCK, progress))
+            stack.enter_context(locked(out / LOCK, progress))
             for place in (out, out / "plots", out / "tagger"):
                 remove_partial_files(place)
         mapper = mapper or stack.enter_context(running(execution, progress))

@@ -1,0 +1,100 @@
+"""A paper's results made again: its preset, and variants that measure what causes a difference."""
+
+from collections import defaultdict
+from collections.abc import Callable, Iterator, Mapping
+from functools import reduce
+from pathlib import Path
+from typing import Any
+
+from polvbs.core.errors import InputError
+from polvbs.core.progress import Progress, silent
+from polvbs.core.settings import nearest, parse
+from polvbs.core.store import locked
+from polvbs.report.paper_records import Line, Reproduction
+from polvbs.study import paper_numbers
+from polvbs.study.execution import Execution, running
+from polvbs.study.loading import preset_values, read_toml
+from polvbs.study.outputs import check_report_folder, write_files
+from polvbs.study.pipeline import LOCK, run_study
+from polvbs.study.settings import Study, merged
+
+_PAPERS: dict[str, tuple[str, Callable[[Any], Iterator[paper_numbers.Number]]]] = {
+    "grossi2020": ("Grossi et al., arXiv:2008.05316, reproduced", paper_numbers.grossi2020),
+    "lee2018": ("Lee et al., arXiv:1812.07591, reproduced", paper_numbers.lee2018),
+}
+
+
+def _studies(paper: str, full: bool, changes: Mapping[str, Any]) -> dict[str, Study]:
+    """The main study, without a name, and then each variant."""
+    plan = read_toml(Path(__file__).with_name("papers") / f"{paper}.toml")
+    layers = {"": [plan["full"] if full else {}]}
+    layers |= {name: [plan["each_variant"], own] for name, own in plan["variants"].items()}
+    return {
+        name: parse(Study, reduce(merged, [*own, dict(changes)], preset_values(paper)), paper)
+        for name, own in layers.items()
+    }
+
+
+def _write(found: Reproduction, results: Any, study: Study, out: Path) -> None:
+    from polvbs.report import page, plots
+    from polvbs.report.neutrino import plots as neutrino_plots
+
+    drawn = (neutrino_plots if study.reconstruction else plots).draw_plots(results)
+    text = page.render("paper_page.html", found.title, drawn, found=found)
+    write_files(out, drawn, text, found.to_json())
+
+
+def reproduce(
+    paper: str,
+    out: Path | str,
+    *,
+    full: bool = False,
+    changes: Mapping[str, Any] | None = None,
+    execution: Execution | None = None,
+    progress: Progress = silent,
+) -> Reproduction:
+    """Run a paper's preset, and write a report of its numbers beside the paper's.
+
+    Args:
+        paper: `grossi2020` or `lee2018`.
+        out: the folder for the report. The studies' own outputs go in `study` and `variants`.
+        full: whether to use the paper's sample sizes.
+        changes: keys of a study file, as nested dictionaries, that replace the preset's.
+        execution: where the work runs.
+        progress: told of each stage.
+    """
+    if paper not in _PAPERS:
+        raise InputError(f"Unknown paper '{paper}'; the nearest is '{nearest(paper, _PAPERS)}'.")
+    (title, numbers_of), out = _PAPERS[paper], Path(out)
+    studies, execution = _studies(paper, full, changes or {}), execution or Execution()
+    check_report_folder(out)
+
+    def run(name: str) -> Any:
+        return run_study(
+            studies[name].model_copy(update={"execution": execution}),
+            out / "variants" / name if name else out / "study",
+            mapper=mapper,
+            progress=lambda stage, done: progress(f"{name}: {stage}" if name else stage, done),
+        )
+
+    with locked(out / LOCK, progress), running(execution, progress) as mapper:
+        results = run("")
+        varied = {
+            name: {(one.table, one.name): one.ours for one in numbers_of(run(name))}
+            for name in filter(None, studies)
+        }
+        tables = defaultdict(list)
+        for table, name, ours, best in numbers_of(results):
+            cells = {key: own[table, name] for key, own in varied.items() if (table, name) in own}
+            line = Line(name=name, paper=ours.paper, ours=ours, best=best, variants=cells)
+            tables[table].append(line)
+        found = Reproduction(
+            title=title,
+            full=full,
+            variants={name: studies[name].title for name in varied},
+            tables={table: tuple(lines) for table, lines in tables.items()},
+            auc=results.auc,
+            significance=results.significance,
+        )
+        _write(found, results, studies[""], out)
+    return found

@@ -1,0 +1,54 @@
+import json
+
+import pytest
+
+import polvbs
+from polvbs.report.neutrino.records import Cell
+from polvbs.report.paper_records import Line
+from polvbs.study.reproduction import _studies
+
+
+@pytest.mark.parametrize(
+    ("ours", "variant", "verdict"),
+    [
+        (1.02, 2, "agrees"),
+        (2, 1.02, "agrees with other"),
+        (2, 0.8, "other removes 80%"),
+        (2, 1.6, "unexplained"),
+    ],
+)
+def test_a_difference_is_explained_only_by_a_variant_that_halves_it(ours, variant, verdict):
+    here, there = (Cell(value=value, error=0.01) for value in (ours, variant))
+    assert (
+        Line(name="", paper=1, ours=here, best=None, variants={"other": there}).verdict == verdict
+    )
+
+
+@pytest.mark.parametrize("paper", ["grossi2020", "lee2018"])
+def test_the_main_study_is_the_preset_and_full_only_enlarges_it(paper):
+    usual, full = (_studies(paper, size, {}) for size in (False, True))
+    assert usual[""] == polvbs.load_study(preset=paper)
+    assert full[""].generate.events > 5 * usual[""].generate.events
+    assert full[""].selection == usual[""].selection
+    assert len(usual) > 1
+
+
+def test_an_unknown_paper_is_refused(cli, tmp_path):
+    status, _, error = cli("reproduce", "lee", "--out", tmp_path)
+    assert (status, "nearest is 'lee2018'" in error) == (2, True)
+
+
+@pytest.mark.long
+def test_a_small_reproduction_of_lee(tmp_path):
+    small = {
+        "generate": {"events": 20_000},
+        "tagger": {"width": 8, "depth": 1, "steps": 40},
+        "baselines": {"methods": ["leading_lepton_pt", "delta_phi_jj"]},
+    }
+    found = polvbs.reproduce("lee2018", tmp_path, changes=small)
+    lepton, _ = found.tables["AUC of LL against LT + TT"]
+    assert (lepton.paper, lepton.ours.value) == (0.666, found.auc["leading_lepton_pt"])
+    assert lepton.variants["partonic"].value != lepton.ours.value
+    assert json.loads((tmp_path / "results.json").read_text())["auc"] == found.auc
+    assert (tmp_path / "variants/partonic/report.html").is_file()
+    assert "0.666" in (tmp_path / "report.html").read_text()
