@@ -181,3 +181,10 @@ def test_auc_matches_scikit_learn_with_weights_and_ties(seed):
         np.repeat([1, 0], 60), np.tile(score, 2), sample_weight=np.r_[signal, background]
     )
     assert roc(score, signal, background).auc == pytest.approx(expected)
+
+
+def test_the_error_of_the_auc_is_its_scatter_between_samples(toy):
+    samples = (toy.drawn(seed, 300).truth for seed in range(400))
+    curves = [roc(truth[:, 0].round(1), truth[:, 0], 1 - truth[:, 0]) for truth in samples]
+    scatter = np.std([curve.auc for curve in curves])
+    assert np.mean([curve.error for curve in curves]) == pytest.approx(scatter, rel=0.1)

@@ -91,7 +91,9 @@ def export_onnx(tagger: Tagger, path: Path | str) -> float:
     if Path(path).suffix.lower() != ".onnx":
         raise InputError(f"The name {path} must end in .onnx.")
     if not (find_spec("onnx") and find_spec("onnxruntime")):
-        raise InputError("Exporting needs onnx and onnxruntime: pip install 'polvbs[onnx]'.")
+        raise InputError(
+            'Exporting needs onnx and onnxruntime: run pip install ".[onnx]" in the polvbs folder.'
+        )
     import onnxruntime
 
     events = _made_up_events(tagger)

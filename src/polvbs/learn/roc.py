@@ -11,6 +11,8 @@ class Roc(Settings):
     """How well a score separates signal from background."""
 
     auc: float
+    error: float
+    """The standard error of `auc` from the finite number of events, for a fixed score."""
     signal_efficiency: tuple[float, ...]
     background_efficiency: tuple[float, ...]
 
@@ -22,11 +24,17 @@ def roc(score: np.ndarray, signal: np.ndarray, background: np.ndarray) -> Roc:
         np.concatenate([[0], np.cumsum(np.bincount(rank, weights))]) / weights.sum()
         for weights in (signal, background)
     )
+    auc = float(np.trapezoid(kept, leaked))
+    above, below = (kept[rank] + kept[rank + 1]) / 2, 1 - (leaked[rank] + leaked[rank + 1]) / 2
+    influence = signal / signal.sum() * (below - auc) + background / background.sum() * (
+        above - auc
+    )
     # Points evenly along the curve, which only negative weights can make turn back.
     path = np.maximum.accumulate(kept + leaked)
     points = np.searchsorted(path, np.linspace(0, 2, _POINTS)).clip(max=len(path) - 1)
     return Roc(
-        auc=float(np.trapezoid(kept, leaked)),
+        auc=auc,
+        error=float(np.linalg.norm(influence)),
         signal_efficiency=tuple(kept[points].round(5)),
         background_efficiency=tuple(leaked[points].round(5)),
     )
