@@ -69,7 +69,7 @@ def parabolic_widths(longitudinal: np.ndarray, rest: np.ndarray) -> np.ndarray:
     return 2 * _Z95 * errors * templates.sum(axis=1) / total.sum()
 
 
-def fit_templates(longitudinal: Any, full: Any, observed: Any = None) -> TemplateFit:
+def fit_angular_templates(longitudinal: Any, full: Any, observed: Any = None) -> TemplateFit:
     """Fit histograms of expected events: the longitudinal part, and the full computation less it.
 
     The data are the histogram `observed`, or else `full` itself.

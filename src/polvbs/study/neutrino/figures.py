@@ -80,10 +80,10 @@ def _ratios(found: Outcomes, methods: tuple[str, ...], events: Weighted) -> dict
         neutrinos = found.estimates[method].neutrinos
         assert neutrinos is not None
         with np.errstate(divide="ignore", invalid="ignore"):
-            series[f"pz, {name_of(method)}"] = events.spectrum(neutrinos[3] / true[3], _RATIOS)
+            series[f"{name_of(method)}: pz"] = events.spectrum(neutrinos[3] / true[3], _RATIOS)
             if found.channel == "leptonic":
                 ratio = kinematics.pt(neutrinos) / kinematics.pt(true)
-                series["pT, MAOS"] = events.spectrum(ratio, _RATIOS)
+                series["MAOS: pT"] = events.spectrum(ratio, _RATIOS)
     return series
 
 
@@ -210,7 +210,8 @@ def _training(found: Outcomes) -> Named:
     }
     yield "figure17", _losses("Figure 17: the regression's loss, until early stopping.", theirs)
     if others := {t.label: t.curve for t in found.trials if t.scan == "rate" and t.curve}:
-        yield "figure18", _losses("Figure 18: the same at other learning rates.", others)
+        figure = _losses("Figure 18: the same at other learning rates.", others)
+        yield "figure18", figure.model_copy(update={"log_y": True})
     for method in (m for m in ("binary", "posterior", "tagger") if m in found.curves):
         yield (
             f"loss_{method}",

@@ -16,7 +16,7 @@ from polvbs.core.settings import Settings
 from polvbs.core.storage import protect_inputs
 from polvbs.events.table import Events, concatenate
 from polvbs.fit.angular import AngularFit, fit_angles
-from polvbs.fit.angular_templates import TemplateFit, cells, fit_templates, merged_bins
+from polvbs.fit.angular_templates import TemplateFit, cells, fit_angular_templates, merged_bins
 from polvbs.io.sources import source_chunks
 from polvbs.io.writing import check_output, write
 from polvbs.study.loading import load_sample
@@ -106,7 +106,7 @@ def _template_fit(events: Events, method: Method, luminosity: float) -> dict[str
         f"The template fit is of {'p_longitudinal' if tagged else 'cos_theta'}, for expected data "
         f"at {luminosity:g}/fb, with {part} in the {sample.frame} frame."
     )
-    templates = fit_templates(np.bincount(index, signal), np.bincount(index, full))
+    templates = fit_angular_templates(np.bincount(index, signal), np.bincount(index, full))
     return {"template_fit": templates, "notes": (note,)}
 
 

@@ -8,7 +8,7 @@ import numpy as np
 from polvbs.fit.angular_templates import (
     TemplateFit,
     cells,
-    fit_templates,
+    fit_angular_templates,
     merged_bins,
     parabolic_widths,
 )
@@ -75,5 +75,7 @@ def fit_methods(found: Outcomes, bins: int, luminosity: float) -> dict[str, Fitt
         sums = own.sum(axis=0), transverse.sum(axis=0)
         order = np.argsort(np.arctan2(*sums))
         auc = area_under(sums[0][order], sums[1][order])
-        fitted[method] = Fitted(fit_templates(sums[0], (own + rest).sum(axis=0)), own, rest, auc)
+        fitted[method] = Fitted(
+            fit_angular_templates(sums[0], (own + rest).sum(axis=0)), own, rest, auc
+        )
     return fitted
