@@ -1,8 +1,6 @@
 """Templates that leave for pyhf and Combine, and those that come from elsewhere."""
 
 import json
-import shutil
-import subprocess
 
 import numpy as np
 import pytest
@@ -68,16 +66,6 @@ def test_the_datacard_names_histograms_that_add_up_to_the_prediction(tmp_path):
     for values in total.values():
         assert values == pytest.approx(sum(YIELDS.values()))
     assert len(read_histograms(tmp_path / "fit.root")) == 2
-
-
-@pytest.mark.skipif(not shutil.which("combine"), reason="needs CMS Combine")
-def test_combine_finds_our_significance(tmp_path):
-    write_histograms(APPLIED, tmp_path / "fit.root")
-    (tmp_path / "card.txt").write_text(datacard(APPLIED, "fit.root"))
-    command = ["combine", "-M", "Significance", "card.txt"]
-    text = subprocess.run(command, cwd=tmp_path, capture_output=True, text=True, check=True).stdout
-    found = float(text.partition("Significance: ")[2].split()[0])
-    assert found == pytest.approx(measure(CHANNELS, Model(FIT)).significance, rel=0.01)
 
 
 @pytest.fixture

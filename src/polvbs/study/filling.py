@@ -39,6 +39,7 @@ class Channel:
     luminosity: float
     region: int
     grid: Grid
+    is_control: bool
 
 
 Placing = Callable[[Channel, Rows], tuple[np.ndarray, int]]
@@ -97,13 +98,19 @@ def channels_of(
                 grid = _even_grid(method, tables, position)
             parts = (experiment, region.name if study.regions or not experiment else "")
             name = " ".join(filter(None, parts))
-            yield Channel(name, experiment, view.fit.luminosity, position, grid)
+            yield Channel(
+                name, experiment, view.fit.luminosity, position, grid, bool(region.variable)
+            )
 
 
 def in_slices(cuts: Sequence[float], channel: Channel, rows: Rows) -> tuple[np.ndarray, int]:
-    """A `Placing`: the grid once for the events below the first mjj cut, and once above each."""
+    """A `Placing`: the grid once for the events below the first mjj cut, and once above each.
+
+    A control region stays whole, as if it passed every cut.
+    """
     cells = int(np.prod(channel.grid.shape))
     above = np.searchsorted(cuts, rows.values["mjj"], side="left")
+    above = np.maximum(above, channel.is_control * len(cuts))
     return above * cells + channel.grid.cells(rows.values), (len(cuts) + 1) * cells
 
 

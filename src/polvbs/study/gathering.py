@@ -193,6 +193,8 @@ def _normalised(samples: list[Reduced], study: Study) -> list[Reduced]:
         factors |= dict.fromkeys(members(group), events and events / luminosity / total)
     absent = {p: 0.0 for p, fb in found.items() if p in SIGNAL and p not in POLARISED and not fb}
     rescale(lambda _: factors | absent)
+    if any(sample.coupling is None for sample in samples if sample.role == "signal"):
+        samples = [replace(sample, coupling=None) for sample in samples]
     return _shape_only(samples)
 
 
