@@ -119,7 +119,8 @@ def _tried(model: Any, settings: dict[str, Any], bed: Testbed, baselines: Baseli
     return Trial(model=model, settings=settings, auc=auc, cpu_seconds=seconds)
 
 
-def _read(path: Path) -> Tuning:
+def read_tuning(path: Path) -> Tuning:
+    """The trials that `tune_tagger` wrote."""
     record = read_record(path, *_FORMAT)
     tuning = parse(Tuning, {k: v for k, v in record.items() if k in Tuning.model_fields}, str(path))
     if any(trial.settings.keys() - _RANGES[trial.model].keys() for trial in tuning.trials):
@@ -137,7 +138,7 @@ def tune_tagger(
     out = Path(out)
     if out.suffix.lower() != ".json":
         raise InputError(f"The name {out} must end in .json.")
-    former = _read(out) if out.exists() else None
+    former = read_tuning(out) if out.exists() else None
     bed = Testbed.of(study, progress)
     tuning = Tuning(fingerprint=_fingerprint(bed, study), trials=former.trials if former else ())
     if former and former.fingerprint != tuning.fingerprint:
