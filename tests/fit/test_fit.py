@@ -220,6 +220,14 @@ def test_kappa_v_interval_matches_a_scan_by_hand():
     assert (found.interval.value, found.converged) == (pytest.approx(1, abs=1e-3), True)
 
 
+def test_a_hypothesis_that_makes_a_bin_negative_has_no_significance():
+    yields = YIELDS.copy()
+    yields[0, 1] = 0
+    fits = outcome(templates(yields), FREE).fits
+    assert (fits["LL_XT"]["XT"].significance, fits["LL_XT"]["XT"].limit) == (None, None)
+    assert fits["LL_XT"]["LL"].significance > 5
+
+
 def test_a_single_bin_says_that_it_measures_nothing():
     found = measure(templates(YIELDS.sum(axis=1, keepdims=True)), FREE)
     assert found.significance < 0.01

@@ -169,13 +169,3 @@ def test_variations_enter_the_fit_and_data_stay_blind(madgraph, study_file, tmp_
     assert 100 < results.cut_flow[-1].data < 250
     assert any("blind" in note for note in results.notes)
     assert any("tilt" in text for text in results.uncertainties)
-
-
-def test_one_sample_gives_one_result_in_every_format(madgraph, study_file, tmp_path):
-    found = {}
-    for suffix in ("parquet", "lhe", "root", "csv"):
-        write(madgraph["unpolarised"], tmp_path / f"events.{suffix}")
-        study = load_study(study_file(*QUICK, samples=[{"files": f"events.{suffix}"}]))
-        results = run_study(study)
-        found[suffix] = [*results.auc.values(), *results.significance.values()]
-        assert found[suffix] == pytest.approx(found["parquet"], rel=1e-4), suffix

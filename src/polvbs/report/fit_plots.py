@@ -80,7 +80,8 @@ def templates(
     axes.set(ylabel="Events / bin", xlim=(0, len(total)))
     if total.max() > 20 * total.min():
         axes.set_yscale("symlog", linthresh=10 ** np.ceil(np.log10(max(total.min(), 1))))
-    axes.set_ylim(top=(counts + errors[1]).max() * 1.15)
+    lowest = min(0, np.min(list(stack.templates.values())))
+    axes.set_ylim(1.2 * lowest, 1.15 * (counts + errors[1]).max())
     handles, labels = axes.get_legend_handles_labels()
     figure.legend(
         handles[::-1], labels[::-1], loc="upper left", bbox_to_anchor=(0.77, 0.95), fontsize=12

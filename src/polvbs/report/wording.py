@@ -98,7 +98,7 @@ def other_warnings(results: Results) -> Iterator[str]:
 
 def _headline(kind: str, outcome: Outcome) -> str:
     ll = outcome.ll
-    limit = ll.limit and (ll.limit.fitted if kind == "Observed" else ll.limit.expected[2])
+    limit = (ll.limit.fitted if kind == "Observed" else ll.limit.expected[2]) if ll.limit else None
     size = f"{estimate(ll.strength)} times the prediction"
     bound = number(limit)
     if ll.predicted_fb:

@@ -40,7 +40,7 @@ class Background(Source):
 
     name: Name
     """The process. Samples of one name are added."""
-    uncertainty: Rate = 0
+    uncertainty: Rate = 0.0
     """On its rate: a relative size, or "free"."""
 
 
@@ -65,7 +65,7 @@ class Histogram(Settings):
     """Between the bins, unless `file` gives them. The outer bins are open-ended."""
     errors: tuple[Annotated[float, Field(ge=0)], ...] | None = None
     """The statistical error of each bin, unless `file` gives it."""
-    uncertainty: Rate = 0
+    uncertainty: Rate = 0.0
     """On its rate: a relative size, or "free"."""
     variations: dict[str, Sides] = Field(default={})
     """Uncertainties by name, each with `up` and `down` in the form of `yields`."""

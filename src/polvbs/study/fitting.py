@@ -161,7 +161,7 @@ def fit_scores(
     for source in study.backgrounds:
         background = _checked(source.name, read_source(source, study.folder), is_background=True)
         samples.append(_reduced(*background, "background", study, mapper))
-    directions = {name: way for name, way in DIRECTIONS.items() if name in study.baselines.methods}
+    directions = {str(m): DIRECTIONS[m] for m in study.baselines.methods if m in DIRECTIONS}
     samples = normalised(samples, study)
     fitted = fit_samples(samples, read_all(study), directions, study, mapper, progress)
     return _written(fitted, [*shared.notes, *notes], out, report)
