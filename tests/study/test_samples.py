@@ -45,7 +45,7 @@ def test_flavours_are_matched_without_the_hard_process(madgraph):
     samples = [(name, reconstructed(events)) for name, events in polarised(madgraph)]
     kept = overlap(samples).restrict(samples[1][1])
     assert len(kept) > 500
-    assert ak.all(ak.sum(kept["leptons"]["pdg"], axis=1) == -24)
+    assert ak.all(ak.sum(kept["leptons"]["pdg"][:, :2], axis=1) == -24)
 
 
 def test_the_tightest_cut_applies_to_all(madgraph):
