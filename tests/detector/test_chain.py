@@ -94,3 +94,9 @@ def test_a_missing_program_is_named_with_its_install_command(generated):
     detector = Detector(response="delphes", delphes=Chain(program="NoDelphesHere"))
     with pytest.raises(InputError, match=r"NoDelphesHere.*conda install -c conda-forge delphes"):
         polvbs.simulate(generated[:5], detector)
+
+
+@pytest.mark.parametrize("command", ["Init:plugins = {x.so::X}", "include = x", "A:b = 1\nC:d = 2"])
+def test_a_pythia_command_can_load_no_code(cli, tmp_path, command):
+    status, _, error = cli("simulate", "a.lhe", "--out", tmp_path / "a.csv", "--pythia", command)
+    assert (status, "is no setting" in error) == (2, True)

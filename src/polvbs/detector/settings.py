@@ -1,5 +1,6 @@
 """The study's `[detector]` table."""
 
+import re
 from pathlib import Path
 from typing import Literal
 
@@ -31,6 +32,15 @@ class Chain(Settings):
     """Pythia commands, after ours: dipole recoil on, multi-parton interactions off."""
     program: str = "DelphesPythia8"
     """The program: a name on PATH, or a path."""
+
+    @field_validator("pythia")
+    @classmethod
+    def _commands_load_no_code(cls, commands: tuple[str, ...]) -> tuple[str, ...]:
+        """A stored model holds them, and opening one must run nothing that its author chose."""
+        for command in commands:
+            if not re.fullmatch(r" *\w+:[\w:]+ *=[ -~]+", command) or "plugin" in command.lower():
+                raise ValueError(f"'{command}' is no setting like 'PartonLevel:MPI = on'")
+        return commands
 
     @field_validator("branches")
     @classmethod

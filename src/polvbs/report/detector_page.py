@@ -29,9 +29,10 @@ def _spectrum(figure: Figure, spectrum: Spectrum, variable: str) -> None:
     edges, tolerance = np.array(spectrum.edges), wording.SPECTRUM_TOLERANCE
     centres = (edges[1:] + edges[:-1]) / 2
     real, ratio, error = np.array([[b.real, b.ratio, b.error] for b in spectrum.bins], float).T
+    real /= np.diff(edges)
     axes.stairs(real, edges, color=BLUE, lw=2, label="Pythia + Delphes")
     axes.plot(centres, real * ratio, "o", color=ORANGE, label="Fast response")
-    axes.set(ylabel="fb / bin", xlim=edges[[0, -1]], ylim=(0, None))
+    axes.set(ylabel="fb / bin width", xlim=edges[[0, -1]], ylim=(0, None))
     headroom(axes, 1.35)
     axes.legend(ncols=2, loc="upper center", columnspacing=1)
     lower.axhspan(1 - tolerance, 1 + tolerance, color="0.88")
