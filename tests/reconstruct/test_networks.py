@@ -177,6 +177,15 @@ def test_draws_keep_the_missing_momentum_and_the_w_mass(ran, toy, channel):
     np.testing.assert_allclose(whole.column(name)[::-7], part.column(name), atol=1e-5)
 
 
+def test_a_truth_level_posterior_gives_no_interval_for_measured_events(ran):
+    events, model = polvbs.read(STORED / "leptonic.parquet"), ran[1] / "tagger"
+    found = polvbs.reconstruct_events(events, model=model)
+    assert found.column("valid").any() and np.isnan(found.column("cos_theta_low68_1")).all()
+    assert "truth level" in found.sample.notes[-1]
+    with pytest.raises(polvbs.InputError, match="truth level"):
+        polvbs.draw_neutrinos(events, model)
+
+
 def test_own_samples_are_reweighted_and_unusable_ones_refused(study, shared):
     def gathered(*files, **changes):
         samples = tuple(
@@ -242,7 +251,8 @@ def test_a_model_refuses_what_it_cannot_do(cli, tmp_path):
     index = json.loads((copy / "reconstruction.json").read_text())
     index["recipe"]["detector"] |= {"response": "delphes", "delphes": {"program": "elsewhere"}}
     (copy / "reconstruction.json").write_text(json.dumps(index))
-    assert polvbs.load_reconstructor(copy).recipe.detector.delphes.program == "DelphesPythia8"
+    assert "names a program" in error(model=copy)
+    index["recipe"]["detector"] = {}
     index["recipe"]["folds"] = 3
     (copy / "reconstruction.json").write_text(json.dumps(index))
     assert "not those that reconstruction.json describes" in error(model=copy)

@@ -10,13 +10,13 @@ import numpy as np
 
 from polvbs.core.errors import InputError
 from polvbs.core.settings import parse
+from polvbs.detector.settings import Chain
 from polvbs.learn import archive
 from polvbs.learn.neutrino import posterior
 from polvbs.learn.neutrino.dense import Lesson, Network, Trained
 from polvbs.learn.neutrino.paper import Estimate, apply_paper, train_paper
 from polvbs.learn.neutrino.settings import NETWORKS, Recipe
 from polvbs.learn.neutrino.tagger import longitudinal_probability, train_tagger
-from polvbs.learn.storage import _without_program as without_program
 from polvbs.reconstruct.settings import Channel
 from polvbs.reconstruct.visible import Bosons, Visible
 
@@ -66,6 +66,10 @@ class Reconstructor:
 
         return Bosons(visible, *self._by_fold("posterior", visible, apply))
 
+    def is_truth_level(self, channel: Channel) -> bool:
+        """Whether the posterior learnt that the missing momentum is exact."""
+        return "missing_x_knots" not in self.networks[channel]["posterior"][0]
+
     def longitudinal(self, visible: Visible) -> np.ndarray:
         """The semi-leptonic tagger's probability of L."""
 
@@ -89,7 +93,7 @@ def save_reconstructor(model: Reconstructor, folder: Path | str) -> None:
         for fold, network in enumerate(networks)
         for name, array in network.items()
     }
-    recipe = without_program(model.recipe).model_dump(mode="json")
+    recipe = model.recipe.model_dump(mode="json", exclude={"detector": {"delphes": {"program"}}})
     archive.save(Path(folder), *_FORMAT, {"channels": [*model.networks], "recipe": recipe}, arrays)
 
 
@@ -105,7 +109,11 @@ def load_reconstructor(folder: Path | str) -> Reconstructor:
     index, arrays = archive.load(folder, *_FORMAT)
     if not isinstance(index.get("recipe"), dict):
         raise InputError(f"{path} is damaged: it has no recipe.")
-    recipe = without_program(parse(Recipe, index["recipe"], str(path)))
+    recipe = parse(Recipe, index["recipe"], str(path))
+    if recipe.detector.delphes.program != Chain().program:
+        raise InputError(
+            f"{path} names a program to run, which a model never may; remove that key."
+        )
     stored: dict[str, Network] = defaultdict(dict)
     for key, array in arrays.items():
         owner, _, name = key.rpartition(".")

@@ -1,5 +1,6 @@
 """Reconstructing every event of a table, by a kinematic method or with a model."""
 
+import re
 from collections.abc import Mapping
 from dataclasses import dataclass, replace
 from pathlib import Path
@@ -9,15 +10,14 @@ import numpy as np
 
 from polvbs.core.errors import InputError
 from polvbs.core.settings import changed, parse
-from polvbs.detector.response import detect
+from polvbs.detector.response import detect, is_reconstructed
 from polvbs.detector.settings import Detector
 from polvbs.events.frames import FRAMES, Frame
 from polvbs.events.table import Events
-from polvbs.io.assembly import noted
 from polvbs.learn.neutrino.settings import NETWORKS, PAPER_METHODS
 from polvbs.reconstruct.methods import chosen_neutrinos, maos_momenta, roots_of
 from polvbs.reconstruct.settings import SIGNS, Channel, Constraint, Sign, check_choice
-from polvbs.reconstruct.truth import true_channel, truth_of
+from polvbs.reconstruct.truth import Truth, true_channel, truth_of
 from polvbs.reconstruct.visible import Bosons, Seen, Visible, see, selection_steps
 
 if TYPE_CHECKING:
@@ -27,7 +27,15 @@ _CHANNEL_OF: dict[str, Channel] = {**dict.fromkeys(SIGNS, "semileptonic"), "maos
 _CHANNEL_OF |= {name: channel for channel, names in PAPER_METHODS.items() for name in names}
 _KINEMATIC = *SIGNS, "maos"
 _OWN_FRAME = "regression", "direct", "direct_maos"
-_RESULTS = "cos_theta", "m_ww", "neutrino_p", "mt2", "sign_score", "p_longitudinal", "lepton_charge"
+_RESULT = re.compile(
+    r"((cos_theta|m_ww)(_true|_draw|_(low|high)(68|95))?|neutrino_p[xyz]|lepton_charge)(_[12])?"
+    r"|mt2|sign_score|p_longitudinal"
+)
+_NOTE = "cos_theta is by "
+OVERCONFIDENT = (
+    "The model learnt at truth level, so its draws and intervals would be too narrow for events "
+    "from a detector. Train it on such events."
+)
 _LEVELS = {"low95": 0.025, "low68": 0.16, "high68": 0.84, "high95": 0.975}
 DRAWS_AT_ONCE = 1 << 19
 WORDS: dict[Channel, str] = {"semileptonic": "one lepton", "leptonic": "two leptons"}
@@ -205,6 +213,13 @@ def _spread(values: np.ndarray, where: np.ndarray) -> np.ndarray:
     return whole
 
 
+def _overconfident(method: Method, visible: Visible, truth: Truth) -> np.ndarray:
+    """The events whose missing momentum a truth-level posterior would wrongly take as exact."""
+    model, true = method.model, truth.neutrinos[1:3].sum(axis=1)
+    trusting = model and method.name == "posterior" and model.is_truth_level(visible.channel)
+    return bool(trusting) & ~np.isclose(visible.missing, true, atol=0.1).all(axis=0)
+
+
 def apply(method: Method, events: Events) -> Events:
     """The events with the columns of a `suited` method, in place of any earlier method's."""
     seen, usable = _usable(method, events)
@@ -213,6 +228,9 @@ def apply(method: Method, events: Events) -> Events:
     if "m_ww" in columns and method.channel == "semileptonic":
         columns["m_ww"][~seen.has_jets] = np.nan
     truth = truth_of(events, seen, method.frame)
+    doubtful = _overconfident(method, seen.visible, truth) & usable & is_reconstructed(events)
+    for name in (name for name in columns if name.endswith(("draw", *_LEVELS))):
+        columns[name][..., doubtful] = np.nan
     columns |= {"cos_theta_true": truth.cosines, "m_ww_true": truth.pair_mass}
     columns["lepton_charge"] = np.where(seen.has_leptons, seen.visible.charges, 0).astype(np.int8)
     named = {"valid": np.isfinite(columns["cos_theta"]).all(axis=0)}
@@ -220,10 +238,11 @@ def apply(method: Method, events: Events) -> Events:
         rows = np.atleast_2d(values)
         suffixes = [""] if len(rows) == 1 else ["_1", "_2"]
         named |= {name + suffix: row.copy() for suffix, row in zip(suffixes, rows, strict=True)}
-    kept = [name for name in events.data.fields if not name.startswith(_RESULTS)]
-    notes = tuple(note for note in events.sample.notes if not note.startswith("cos_theta is"))
-    bare = Events(events.data[kept], events.sample).with_sample(notes=notes)
-    return noted(bare.with_columns(**named), f"cos_theta is by {method.words}.")
+    kept = [name for name in events.data.fields if not _RESULT.fullmatch(name)]
+    notes = (n for n in events.sample.notes if not n.startswith((_NOTE, OVERCONFIDENT)))
+    own = [f"{_NOTE}{method.words}.", *([OVERCONFIDENT] if doubtful.any() else [])]
+    bare = Events(events.data[kept], events.sample).with_sample(notes=(*notes, *own))
+    return bare.with_columns(**named)
 
 
 def reconstruct_events(
@@ -287,6 +306,9 @@ def draw_neutrinos(
     method = suited(method_of("posterior", model, frame, None, channel), events)
     assert method.model
     seen, usable = _usable(method, events)
+    truth = truth_of(events, seen, method.frame)
+    if is_reconstructed(events) and _overconfident(method, seen.visible, truth)[usable].any():
+        raise InputError(OVERCONFIDENT)
     bosons = method.model.draw(seen.visible.take(usable), draws)
     momenta = dict(zip(("E", "px", "py", "pz"), (p.T for p in bosons.neutrinos), strict=True))
     cosines = bosons.cosines(method.frame)

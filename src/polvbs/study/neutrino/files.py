@@ -20,7 +20,7 @@ from polvbs.fit.angular_templates import TemplateFit, cells, fit_angular_templat
 from polvbs.io.sources import source_chunks
 from polvbs.io.writing import check_output, write
 from polvbs.study.loading import load_sample
-from polvbs.study.neutrino.applying import WORDS, Method, apply, method_of, suited
+from polvbs.study.neutrino.applying import OVERCONFIDENT, WORDS, Method, apply, method_of, suited
 
 _BINS = 20
 _FITTED = "valid", "weight", "w_L", "cos_theta", "lepton_charge", "p_longitudinal"
@@ -78,7 +78,8 @@ def _angular_fits(events: Events, method: Method) -> dict[str, Any]:
         events.column("weight"),
         events.sample.cuts,
     )
-    angles = _rows(events, "cos_theta_draw" if method.name == "posterior" else "cos_theta")
+    drawn = method.name == "posterior" and OVERCONFIDENT not in events.sample.notes
+    angles = _rows(events, "cos_theta_draw" if drawn else "cos_theta")
     selection = method.model and method.model.recipe.selection
     fits = {"angular_fit": fit_angles(angles, charges, weights, [cuts, selection], True)}
     true = _rows(events, "cos_theta_true")
@@ -148,22 +149,25 @@ def reconstruct_file(
         raise InputError(f"{file} has no events.")
     chosen, counts, kept = suited(chosen, first), np.zeros(2, int), []
     fits: dict[str, Any] = {}
+    notes: list[str] = []
 
     def done() -> Iterator[Events]:
         for events in Threads()(partial(_apply, chosen), chain([first], chunks)):
             if len(events):
                 counts[:] += len(events), events.column("valid").sum()
                 kept.extend([_for_fits(events)] if fit else [])
+                notes[:] = {OVERCONFIDENT} & {*notes, *events.sample.notes}
             yield events
         assert chosen.channel
         if not counts[1]:
             needs = "passes the model's selection" if chosen.model else "has a solution"
-            fits["notes"] = (f"No event has {WORDS[chosen.channel]} and {needs}.",)
+            notes.append(f"No event has {WORDS[chosen.channel]} and {needs}.")
         elif fit:
             whole = Events(concatenate(kept).data, events.sample)
             fits.update(_angular_fits(whole, chosen) | _template_fit(whole, chosen, luminosity))
 
     write(done(), out)
+    fits["notes"] = *notes, *fits.get("notes", ())
     return Reconstructed(method=chosen.words, events=counts[0], valid=counts[1], **fits)
 
 

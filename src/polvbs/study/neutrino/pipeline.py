@@ -6,6 +6,8 @@ from pathlib import Path
 from polvbs.core.chunks import Mapper, Threads
 from polvbs.core.errors import InputError
 from polvbs.core.progress import Progress, silent
+from polvbs.events.cuts import Cuts
+from polvbs.events.selection import Selection
 from polvbs.learn.neutrino.model import Reconstructor, check_model_folder, save_reconstructor
 from polvbs.learn.neutrino.settings import Recipe
 from polvbs.reconstruct.settings import Channel, Constraint
@@ -55,7 +57,7 @@ def train_reconstruction(
     (settings, recipe), mapper = _settings(study), mapper or Threads()
     if out is not None:
         check_model_folder(Path(out))
-    channels = gather(study.with_covering_cuts(), settings, recipe, mapper, progress)
+    channels = gather(_covered(study), settings, recipe, mapper, progress)
     model, _ = train_model(channels, recipe, mapper, progress)
     if out is not None:
         save_reconstructor(model, out)
@@ -75,6 +77,19 @@ def _channel_results(found: Outcomes, bins: int, luminosity: float) -> ChannelRe
     )
 
 
+def _tighter(cuts: Cuts, selection: Selection) -> list[str]:
+    lower = "lepton_pt", "missing_pt", "jet_pt", "mjj", "delta_eta_jj"
+    names = [name for name in lower if getattr(cuts, name) > getattr(selection, name)]
+    upper = ((name, getattr(cuts, name)) for name in ("lepton_eta", "jet_eta"))
+    return names + [name for name, cut in upper if cut and cut < getattr(selection, name)]
+
+
+def _covered(study: Study) -> Study:
+    """With generation cuts that cover the selection. At truth level they need no margin."""
+    exact = study.detector.response == "none" and not _tighter(study.generate.cuts, study.selection)
+    return study if exact else study.with_covering_cuts()
+
+
 def _described(study: Study, channels: Mapping[Channel, Gathered]) -> dict:
     """The fields of a `Comparison` that say what it is of."""
     at_truth = study.detector.response == "none" and not any(
@@ -83,6 +98,11 @@ def _described(study: Study, channels: Mapping[Channel, Gathered]) -> dict:
     samples = [pair for found in channels.values() for pair in found.samples.items()]
     # The margin that generation cuts need below the selection is for a detector's smearing.
     notes = sample_notes(samples, None if at_truth else study.selection)
+    notes += [
+        f"{name}: its cuts at generation are tighter than the selection in {', '.join(tighter)}."
+        for name, sample in samples
+        if at_truth and sample.cuts and (tighter := _tighter(sample.cuts, study.selection))
+    ]
     notes += [
         f"The cross sections of {', '.join(found.samples)} are added."
         for found in channels.values()
@@ -108,7 +128,7 @@ def run_reconstruction(
     progress: Progress = silent,
 ) -> Comparison:
     """Compare all methods. It writes the report, `results.json` and the model `tagger` in `out`."""
-    study, mapper = study.with_covering_cuts(), mapper or Threads()
+    study, mapper = _covered(study), mapper or Threads()
     settings, recipe = _settings(study)
     if out is not None:
         check_model_folder(Path(out) / "tagger")
