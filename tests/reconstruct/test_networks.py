@@ -275,3 +275,15 @@ def test_the_preset_meets_its_targets():
         assert coverage["spectrum"].value <= 0.03
     assert methods["posterior"]["m_ww"].value <= 0.75 * methods["maos_selection4"]["m_ww"].value
     assert channels["semileptonic"].tables["methods"].rows["tagger"]["relative"].value <= 0.5
+
+
+def test_a_posterior_gives_no_interval_for_a_charge_that_it_did_not_learn(ran, toy):
+    events, model = toy(1, width=2).events, polvbs.load_reconstructor(ran[1] / "tagger")
+    charges = see(detect(events, Detector(response="none"), 1), "semileptonic").visible.charges[0]
+    assert set(charges) == {-1, 1}
+    found = polvbs.reconstruct_events(events, model=model)
+    valid = found.column("valid")
+    for name in ("cos_theta_low68", "cos_theta_draw", "p_longitudinal"):
+        np.testing.assert_array_equal(np.isfinite(found.column(name)[valid]), charges[valid] < 0)
+    assert (charges[valid] > 0).any()
+    assert "one charge" in found.sample.notes[-1]

@@ -19,6 +19,8 @@ KEY = "tls.key"
 _LOOPBACK = "127.0.0.1"
 # Schedulers and workers serve status pages even without a dashboard, and those have no TLS.
 _STATUS_PAGES = f"{_LOOPBACK}:0"
+# Slurm passes the whole environment on to a job, and HTCondor nothing.
+_PASSED_ON = "HOME, PATH, LD_LIBRARY_PATH, PYTHON*, PYTHIA8DATA, LHAPDF_DATA_PATH, POLVBS_CACHE"
 _SUBMIT = {"htcondor": "condor_submit", "slurm": "sbatch"}
 
 
@@ -44,7 +46,7 @@ def _directives(execution: Execution) -> dict[str, Any]:
     if execution.backend == "slurm":
         walltime = f"{minutes // 60}:{minutes % 60:02}:00"
         return {"queue": jobs.queue, "account": jobs.account, "walltime": walltime}
-    ours: dict[str, Any] = {"allowed_execute_duration": 60 * minutes}
+    ours: dict[str, Any] = {"allowed_execute_duration": 60 * minutes, "getenv": _PASSED_ON}
     if jobs.account:
         ours["accounting_group"] = jobs.account
     theirs = config.get("jobqueue.htcondor.job-extra-directives") or {}

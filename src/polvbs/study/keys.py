@@ -10,6 +10,7 @@ from polvbs.detector.programs import Programs
 from polvbs.detector.settings import Detector
 from polvbs.generate.pdf import find_pdf
 from polvbs.generate.settings import Generation
+from polvbs.io.settings import Source
 from polvbs.study.gathering import Job
 from polvbs.study.generated import Generated
 
@@ -17,6 +18,11 @@ from polvbs.study.generated import Generated
 def _contents(paths: Iterable[Path]) -> list[str | None]:
     """A file that is missing is left for the stage itself to complain of."""
     return [file_fingerprint(path) if path.is_file() else None for path in paths]
+
+
+def source_inputs(sources: Iterable[Source], folder: Path) -> list[str | None]:
+    """Of every file that these samples read."""
+    return _contents(path for source in sources for path in source.inputs(folder))
 
 
 def generation_inputs(settings: Generation, folder: Path) -> list[str | None]:
@@ -40,6 +46,6 @@ def job_key(job: Job) -> str:
     if isinstance(job, Generated):
         inputs = generation_inputs(job.settings, job.folder)
     else:
-        inputs = _contents(path for source in job.sources for path in source.inputs(job.folder))
+        inputs = source_inputs(job.sources, job.folder)
     detectors = [list(detector_inputs(each)) for each in job.reduction.detectors.values()]
     return key_of(replace(job, folder=Path()), inputs, detectors)

@@ -93,7 +93,8 @@ def train_tagger(
     if study.reconstruction:
         from polvbs.study.neutrino.pipeline import train_reconstruction
 
-        return train_reconstruction(study, out, progress=progress)
+        with _started(study, None, mapper, progress) as (study, mapper, store):
+            return train_reconstruction(study, out, mapper=mapper, store=store, progress=progress)
     if out is not None:
         _check_tagger_output(study, Path(out))
     start = starting_tagger(study)
@@ -167,7 +168,9 @@ def run_study(
         if study.reconstruction:
             from polvbs.study.neutrino.pipeline import run_reconstruction
 
-            results = run_reconstruction(study, folder, mapper=mapper, progress=progress)
+            results = run_reconstruction(
+                study, folder, mapper=mapper, store=store, progress=progress
+            )
         else:
             results = _measure(study, folder, mapper, store, progress)
         if not study.execution.store:

@@ -113,6 +113,12 @@ def _columns(visible: Visible, w_mass: float) -> np.ndarray:
     return np.array(columns + _solutions(visible, transverse, w_mass), np.float32).T
 
 
+def charge_columns(visible: Visible) -> slice:
+    """Where the leptons' charges are among the `features`."""
+    first = len(_objects(visible.take(slice(0))))
+    return slice(first, first + len(visible.charges))
+
+
 def features(visible: Visible, w_mass: float) -> np.ndarray:
     """(events, features) of `oriented` events."""
     starts = range(0, max(len(visible.numbers), 1), _BLOCK)

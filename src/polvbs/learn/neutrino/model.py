@@ -14,6 +14,7 @@ from polvbs.detector.settings import Chain
 from polvbs.learn import archive
 from polvbs.learn.neutrino import posterior
 from polvbs.learn.neutrino.dense import Lesson, Network, Trained
+from polvbs.learn.neutrino.features import charge_columns
 from polvbs.learn.neutrino.paper import Estimate, apply_paper, train_paper
 from polvbs.learn.neutrino.settings import NETWORKS, Recipe
 from polvbs.learn.neutrino.tagger import longitudinal_probability, train_tagger
@@ -69,6 +70,13 @@ class Reconstructor:
     def is_truth_level(self, channel: Channel) -> bool:
         """Whether the posterior learnt that the missing momentum is exact."""
         return "missing_x_knots" not in self.networks[channel]["posterior"][0]
+
+    def knows_charges(self, visible: Visible) -> np.ndarray:
+        """Whether the posterior learnt from events with each event's charges."""
+        network, at = self.networks[visible.channel]["posterior"][0], charge_columns(visible)
+        # An input that never varied in training has the scale 0, and its value as the centre.
+        centre, scale = (network[f"input_{name}"][at, None] for name in ("centre", "scale"))
+        return ((scale != 0) | (centre == visible.charges)).all(axis=0)
 
     def longitudinal(self, visible: Visible) -> np.ndarray:
         """The semi-leptonic tagger's probability of L."""

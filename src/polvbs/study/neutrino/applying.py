@@ -32,10 +32,15 @@ _RESULT = re.compile(
     r"|mt2|sign_score|p_longitudinal"
 )
 _NOTE = "cos_theta is by "
-OVERCONFIDENT = (
+_TOO_NARROW = (
     "The model learnt at truth level, so its draws and intervals would be too narrow for events "
     "from a detector. Train it on such events."
 )
+_OTHER_CHARGE = (
+    "The model learnt from leptons of one charge, so for the other it gives no draws, intervals or "
+    'probabilities. Train it with the charge "both".'
+)
+DOUBTS = _TOO_NARROW, _OTHER_CHARGE
 _LEVELS = {"low95": 0.025, "low68": 0.16, "high68": 0.84, "high95": 0.975}
 DRAWS_AT_ONCE = 1 << 19
 WORDS: dict[Channel, str] = {"semileptonic": "one lepton", "leptonic": "two leptons"}
@@ -213,11 +218,14 @@ def _spread(values: np.ndarray, where: np.ndarray) -> np.ndarray:
     return whole
 
 
-def _overconfident(method: Method, visible: Visible, truth: Truth) -> np.ndarray:
-    """The events whose missing momentum a truth-level posterior would wrongly take as exact."""
-    model, true = method.model, truth.neutrinos[1:3].sum(axis=1)
-    trusting = model and method.name == "posterior" and model.is_truth_level(visible.channel)
-    return bool(trusting) & ~np.isclose(visible.missing, true, atol=0.1).all(axis=0)
+def _doubts(method: Method, events: Events, seen: Seen, truth: Truth) -> dict[str, np.ndarray]:
+    """The events for which the posterior's spread cannot be trusted, by the reason in words."""
+    model, visible = method.model, seen.visible
+    if not model or method.name != "posterior":
+        return {}
+    trusting = is_reconstructed(events) and model.is_truth_level(visible.channel)
+    exact = np.isclose(visible.missing, truth.neutrinos[1:3].sum(axis=1), atol=0.1).all(axis=0)
+    return {_TOO_NARROW: trusting & ~exact, _OTHER_CHARGE: ~model.knows_charges(visible)}
 
 
 def apply(method: Method, events: Events) -> Events:
@@ -228,9 +236,11 @@ def apply(method: Method, events: Events) -> Events:
     if "m_ww" in columns and method.channel == "semileptonic":
         columns["m_ww"][~seen.has_jets] = np.nan
     truth = truth_of(events, seen, method.frame)
-    doubtful = _overconfident(method, seen.visible, truth) & usable & is_reconstructed(events)
-    for name in (name for name in columns if name.endswith(("draw", *_LEVELS))):
-        columns[name][..., doubtful] = np.nan
+    doubts = {why: which & usable for why, which in _doubts(method, events, seen, truth).items()}
+    for why, which in doubts.items():
+        ends = "draw", *_LEVELS, *["p_longitudinal"] * (why == _OTHER_CHARGE)
+        for name in (name for name in columns if name.endswith(ends)):
+            columns[name][..., which] = np.nan
     columns |= {"cos_theta_true": truth.cosines, "m_ww_true": truth.pair_mass}
     columns["lepton_charge"] = np.where(seen.has_leptons, seen.visible.charges, 0).astype(np.int8)
     named = {"valid": np.isfinite(columns["cos_theta"]).all(axis=0)}
@@ -239,8 +249,8 @@ def apply(method: Method, events: Events) -> Events:
         suffixes = [""] if len(rows) == 1 else ["_1", "_2"]
         named |= {name + suffix: row.copy() for suffix, row in zip(suffixes, rows, strict=True)}
     kept = [name for name in events.data.fields if not _RESULT.fullmatch(name)]
-    notes = (n for n in events.sample.notes if not n.startswith((_NOTE, OVERCONFIDENT)))
-    own = [f"{_NOTE}{method.words}.", *([OVERCONFIDENT] if doubtful.any() else [])]
+    notes = (n for n in events.sample.notes if not n.startswith((_NOTE, *DOUBTS)))
+    own = [f"{_NOTE}{method.words}.", *(why for why, which in doubts.items() if which.any())]
     bare = Events(events.data[kept], events.sample).with_sample(notes=(*notes, *own))
     return bare.with_columns(**named)
 
@@ -307,8 +317,9 @@ def draw_neutrinos(
     assert method.model
     seen, usable = _usable(method, events)
     truth = truth_of(events, seen, method.frame)
-    if is_reconstructed(events) and _overconfident(method, seen.visible, truth)[usable].any():
-        raise InputError(OVERCONFIDENT)
+    for why, which in _doubts(method, events, seen, truth).items():
+        if which[usable].any():
+            raise InputError(why)
     bosons = method.model.draw(seen.visible.take(usable), draws)
     momenta = dict(zip(("E", "px", "py", "pz"), (p.T for p in bosons.neutrinos), strict=True))
     cosines = bosons.cosines(method.frame)

@@ -20,7 +20,7 @@ from polvbs.fit.angular_templates import TemplateFit, cells, fit_angular_templat
 from polvbs.io.sources import source_chunks
 from polvbs.io.writing import check_output, write
 from polvbs.study.loading import load_sample
-from polvbs.study.neutrino.applying import OVERCONFIDENT, WORDS, Method, apply, method_of, suited
+from polvbs.study.neutrino.applying import DOUBTS, WORDS, Method, apply, method_of, suited
 
 _BINS = 20
 _FITTED = "valid", "weight", "w_L", "cos_theta", "lepton_charge", "p_longitudinal"
@@ -78,7 +78,7 @@ def _angular_fits(events: Events, method: Method) -> dict[str, Any]:
         events.column("weight"),
         events.sample.cuts,
     )
-    drawn = method.name == "posterior" and OVERCONFIDENT not in events.sample.notes
+    drawn = method.name == "posterior" and not {*DOUBTS} & {*events.sample.notes}
     angles = _rows(events, "cos_theta_draw" if drawn else "cos_theta")
     selection = method.model and method.model.recipe.selection
     fits = {"angular_fit": fit_angles(angles, charges, weights, [cuts, selection], True)}
@@ -96,7 +96,7 @@ def _template_fit(events: Events, method: Method, luminosity: float) -> dict[str
         note = "The template fit needs a cross section and the columns of `polvbs reweight`."
         return {"notes": (note,)}
     signal, full = (luminosity * events.weights_fb(name) for name in (part, "weight"))
-    tagged = "p_longitudinal" in events
+    tagged = "p_longitudinal" in events and np.isfinite(events.column("p_longitudinal")).all()
     cell = (
         cells(_rows(events, "p_longitudinal"), _BINS, (0, 1))
         if tagged
@@ -156,7 +156,7 @@ def reconstruct_file(
             if len(events):
                 counts[:] += len(events), events.column("valid").sum()
                 kept.extend([_for_fits(events)] if fit else [])
-                notes[:] = {OVERCONFIDENT} & {*notes, *events.sample.notes}
+                notes[:] = [why for why in DOUBTS if why in (*notes, *events.sample.notes)]
             yield events
         assert chosen.channel
         if not counts[1]:

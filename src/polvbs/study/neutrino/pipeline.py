@@ -1,11 +1,13 @@
 """A study with a [reconstruction] table, from events to a model and a report."""
 
 from collections.abc import Mapping
+from functools import partial
 from pathlib import Path
 
 from polvbs.core.chunks import Mapper, Threads
 from polvbs.core.errors import InputError
 from polvbs.core.progress import Progress, silent
+from polvbs.core.store import Store, key_of
 from polvbs.events.cuts import Cuts
 from polvbs.events.selection import Selection
 from polvbs.learn.neutrino.model import Reconstructor, check_model_folder, save_reconstructor
@@ -13,13 +15,14 @@ from polvbs.learn.neutrino.settings import Recipe
 from polvbs.reconstruct.settings import Channel, Constraint
 from polvbs.report.neutrino.records import ChannelResults, Comparison
 from polvbs.study.caveats import sample_notes
+from polvbs.study.keys import detector_inputs, generation_inputs, source_inputs
 from polvbs.study.neutrino.figures import figures_of
 from polvbs.study.neutrino.fitting import fit_methods
 from polvbs.study.neutrino.gathering import Gathered, gather
 from polvbs.study.neutrino.outcomes import Outcomes, outcomes_of
 from polvbs.study.neutrino.settings import Reconstruction
 from polvbs.study.neutrino.tables import tables_of
-from polvbs.study.neutrino.training import run_scans, train_model
+from polvbs.study.neutrino.training import Curves, run_scans, train_model
 from polvbs.study.outputs import check_report_folder, write_files
 from polvbs.study.settings import Study
 
@@ -46,19 +49,35 @@ def _settings(study: Study) -> tuple[Reconstruction, Recipe]:
     )
 
 
+def _trained(
+    study: Study, mapper: Mapper, store: Store, progress: Progress
+) -> tuple[dict[Channel, Gathered], Reconstructor, Curves]:
+    """The first two stages."""
+    settings, recipe = _settings(study)
+    inputs = [
+        source_inputs(study.samples, study.folder),
+        None if study.samples else generation_inputs(study.generate, study.folder),
+        list(detector_inputs(study.detector)),
+    ]
+    used = [getattr(study, key) for key in sorted(_USED - {"title"})]
+    key = key_of(used, study.generate, settings.leptonic_events, settings.leptonic_charge, inputs)
+    channels = store("events", key, partial(gather, study, settings, recipe, mapper, progress))
+    train = partial(train_model, channels, recipe, mapper, progress)
+    return channels, *store("model", key_of(key, recipe), train)
+
+
 def train_reconstruction(
     study: Study,
     out: Path | str | None = None,
     *,
     mapper: Mapper | None = None,
+    store: Store | None = None,
     progress: Progress = silent,
 ) -> Reconstructor:
     """Train every method's networks, and save them in the folder `out` if one is given."""
-    (settings, recipe), mapper = _settings(study), mapper or Threads()
     if out is not None:
         check_model_folder(Path(out))
-    channels = gather(_covered(study), settings, recipe, mapper, progress)
-    model, _ = train_model(channels, recipe, mapper, progress)
+    _, model, _ = _trained(_covered(study), mapper or Threads(), store or Store(), progress)
     if out is not None:
         save_reconstructor(model, out)
     return model
@@ -125,21 +144,20 @@ def run_reconstruction(
     out: Path | str | None = None,
     *,
     mapper: Mapper | None = None,
+    store: Store | None = None,
     progress: Progress = silent,
 ) -> Comparison:
     """Compare all methods. It writes the report, `results.json` and the model `tagger` in `out`."""
-    study, mapper = _covered(study), mapper or Threads()
+    study, mapper, store = _covered(study), mapper or Threads(), store or Store()
     settings, recipe = _settings(study)
     if out is not None:
         check_model_folder(Path(out) / "tagger")
         check_report_folder(Path(out))
-    channels = gather(study, settings, recipe, mapper, progress)
-    model, curves = train_model(channels, recipe, mapper, progress)
-    if out is not None:
-        save_reconstructor(model, Path(out) / "tagger")
+    channels, model, curves = _trained(study, mapper, store, progress)
     compared = {}
     for channel, events in channels.items():
-        trials = run_scans(events, recipe, settings.scans, mapper, progress)
+        scan = partial(run_scans, events, recipe, settings.scans, mapper, progress)
+        trials = store("scans", key_of(events, recipe, settings.scans), scan)
         found = outcomes_of(events, model, curves[channel], trials, mapper, progress)
         progress(f"Comparing the {channel} methods", 0)
         compared[str(channel)] = _channel_results(found, settings.bins, study.fit.luminosity)
@@ -150,7 +168,9 @@ def run_reconstruction(
         from polvbs.report.neutrino.plots import draw_plots
 
         progress("Reporting", 0)
-        plots = draw_plots(results)
-        write_files(Path(out), plots, render_page(results, plots), results.to_json())
+        plots, save = draw_plots(results), partial(save_reconstructor, model, Path(out) / "tagger")
+        write_files(
+            Path(out), plots, render_page(results, plots), results.to_json(), save_model=save
+        )
         progress("Reporting", 1)
     return results
