@@ -162,7 +162,7 @@ def derive_fates(samples: Iterable[Events], seed: int) -> Fates:
     shifts *= (rows[:, o.COS] - 1j * rows[:, o.SIN]) / rows[:, o.PT]
     outcomes[kinds == o.REST, 3] = shifts[kinds == o.REST].real.clip(-2, 2)
 
-    roots, branches, thresholds, kept = [], [], [], []
+    roots, branches, thresholds, kept = (list[np.ndarray]() for _ in range(4))
     for kind in range(o.KINDS):
         members = np.flatnonzero(~seen.crowded & (kinds == kind))
         if not len(members):

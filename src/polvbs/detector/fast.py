@@ -66,7 +66,7 @@ def _cells(rows: np.ndarray, which: np.ndarray, fates: Fates) -> np.ndarray:
                 below = branches[node, np.uint8(1 + (trait > thresholds[node]))]
                 nodes[i], going[left] = below, i
                 left += np.uint64(below >= 0)
-            count = np.int64(left)
+            count = int(np.int64(left))
     return nodes
 
 

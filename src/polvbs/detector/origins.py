@@ -74,7 +74,7 @@ def flat_particles(events: Events) -> Particles:
     def column(name: str, kind: type) -> np.ndarray:
         values = ak.to_numpy(flat[name]) if name in flat.fields else np.zeros(len(flat), kind)
         # A kernel compiles again for a read-only array, so all of them are made read-only.
-        view = np.ascontiguousarray(values, kind).view()
+        view: np.ndarray = np.ascontiguousarray(values, kind).view()
         view.flags.writeable = False
         return view
 

@@ -57,9 +57,11 @@ def lee2018(results: Results) -> Iterator[Number]:
                 tagger.get(point.mjj),
             )
             table = "Expected significance in σ, signal only"
-            yield Number(table, name, significance(method, point), best and significance("", best))
+            yield Number(
+                table, name, significance(method, point), significance("", best) if best else None
+            )
             table = "Fitted LL fraction in %, with half its 68% interval"
-            yield Number(table, name, _half_width(point), best and _half_width(best))
+            yield Number(table, name, _half_width(point), _half_width(best) if best else None)
 
 
 def grossi2020(results: Comparison) -> Iterator[Number]:

@@ -123,7 +123,8 @@ def score(
         values = list(_mapped(partial(_baseline_values, baseline), tables, mapper))
         return values, replace(baseline, models=())
 
-    columns, baselines = [store("scores", key_of(tables_key, tagger), by_tagger)], {}
+    columns = [store("scores", key_of(tables_key, tagger), by_tagger)]
+    baselines: dict[str, Baseline] = {}
     for name in dict.fromkeys(study.baselines.methods):
         settings = study.baselines.model_copy(update={"methods": (name,)})
         key = key_of(tables_key, taught_key, settings)
