@@ -113,6 +113,13 @@ def test_a_variation_of_an_event_depends_on_no_other(generated):
         polvbs.simulate(generated[:5], variation="jet_scale_up")
 
 
+def test_a_second_response_replaces_the_first_and_its_note(generated):
+    first = polvbs.simulate(generated[:50], Detector(response="fast_atlas"))
+    again, direct = (polvbs.simulate(events) for events in (first, generated[:50]))
+    assert again.data[OBJECTS].tolist() == direct.data[OBJECTS].tolist()
+    assert again.sample == direct.sample
+
+
 def test_the_command_gives_what_python_gives(generated, cli, tmp_path):
     polvbs.write(generated[:200], tmp_path / "hard.parquet")
     cli("simulate", tmp_path / "hard.parquet", "--detector", "fast_atlas", "--seed", "4", "--out",

@@ -5,7 +5,7 @@ import stat
 
 import psutil
 import pytest
-from distributed import Client
+from distributed import Client, LocalCluster
 
 import polvbs
 from polvbs import Execution, InputError
@@ -48,6 +48,14 @@ def test_processes_give_the_results_of_one_thread_even_if_a_worker_is_killed(
         monkeypatch.setattr(execution_dask, "code_fingerprint", lambda: "another version")
         with pytest.raises(InputError, match="another version"):
             list(mapper(abs, [1]))
+
+
+def test_a_running_scheduler_is_used_and_left_running():
+    where = {"host": "127.0.0.1", "protocol": "tcp", "dashboard_address": "127.0.0.1:0"}
+    with LocalCluster(n_workers=1, processes=False, scheduler_port=0, **where) as cluster:
+        for _ in range(2):
+            with running(Execution(backend="dask", scheduler=cluster.scheduler_address)) as mapper:
+                assert list(mapper(sum, [(1, 2), [3], ()])) == [3, 3, 0]
 
 
 @pytest.fixture

@@ -10,15 +10,21 @@ from typing import Any, TypeVar, cast
 
 import numba
 import platformdirs
-from numba.core import entrypoints
+from numba.core.caching import FunctionCache
+from numba.core.runtime import rtsys
 
 Function = TypeVar("Function", bound=Callable[..., Any])
 
 _SOURCE_ROOT = Path(__file__).parents[2]
 _IMPORT = re.compile(rb"^from (polvbs\.[\w.]+) import", re.MULTILINE)
 
-# numba loads its extensions at the first call without a lock, which two threads would race for.
-entrypoints.init_all()
+
+class _Cache(FunctionCache):
+    """Loads machine code without importing numba's compiler, which would take most of a second."""
+
+    def load_overload(self, sig: Any, target_context: Any) -> Any:
+        rtsys.initialize(target_context)
+        return self._load_overload(sig, target_context)
 
 
 def cache_folder() -> Path:
@@ -55,10 +61,12 @@ def kernel(function: Function) -> Function:
     lines decide which sources key the cache.
     """
     compiled = numba.njit(nogil=True, error_model="numpy")(function)
+    # Kernels take plain arrays, so numba's extensions can wait until it compiles, under its lock.
+    compiled._compilation_chain_init_hook = lambda: None
     if folder := _kernel_folder(function.__module__):
         # numba reads this setting once, here; the user's own kernels keep theirs.
         config: Any = numba.config
         theirs, config.CACHE_DIR = config.CACHE_DIR, str(folder)
-        compiled.enable_caching()
+        compiled._cache = _Cache(function)
         config.CACHE_DIR = theirs
     return cast(Function, compiled)

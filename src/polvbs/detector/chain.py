@@ -21,6 +21,7 @@ from polvbs.io.assembly import RECONSTRUCTED, lists, noted, records
 from polvbs.io.reading import read
 from polvbs.io.writing import write
 
+SKIPPED = "Pythia skipped"
 _CHUNK = 10_000
 _LARGEST_SEED = 900_000_000
 _MOST_SKIPPED = 0.02
@@ -130,5 +131,5 @@ def run_chain(
     work, skipped = partial(_simulated, programs=programs, seed=seed, store=folder), 0
     for events, count in (mapper or Threads())(work, rechunked(chunks, _CHUNK)):
         skipped += count
-        note = f"Pythia skipped {skipped} of the events; they have no reconstructed objects."
+        note = f"{SKIPPED} {skipped} of the events; they have no reconstructed objects."
         yield noted(events, note) if skipped else events

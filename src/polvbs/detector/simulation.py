@@ -8,7 +8,7 @@ from polvbs.core.chunks import Mapper, Threads
 from polvbs.core.errors import InputError
 from polvbs.core.progress import Progress, silent
 from polvbs.core.settings import nearest
-from polvbs.detector.chain import run_chain
+from polvbs.detector.chain import SKIPPED, run_chain
 from polvbs.detector.fates import check_fates_file, save_fates
 from polvbs.detector.programs import Programs
 from polvbs.detector.response import detect
@@ -19,13 +19,16 @@ from polvbs.io.assembly import RECONSTRUCTED, noted
 from polvbs.io.reading import gathered
 
 _FEWEST_FOR_DERIVING = 200
+_NOTE = "The detector response is"
 
 
 def _bare(events: Events) -> Events:
+    """Without the objects and the notes of an earlier response."""
     if len(events) and "particles" not in events:
         raise InputError(f"{events['file'][0]} has no hard process to simulate from.")
     kept = [name for name in events.data.fields if name not in RECONSTRUCTED]
-    return Events(events.data[kept], events.sample)
+    notes = tuple(note for note in events.sample.notes if not note.startswith((_NOTE, SKIPPED)))
+    return Events(events.data[kept], events.sample).with_sample(notes=notes)
 
 
 def _with_variation(events: Events, detector: Detector, variation: str, seed: int) -> Events:
@@ -50,13 +53,13 @@ def simulate_chunks(
     if variation is not None and variation not in VARIATIONS:
         best = nearest(variation, VARIATIONS)
         raise InputError(f"Unknown variation '{variation}'; the nearest is '{best}'.")
-    bare, label = map(_bare, chunks), detector.file or detector.response
+    bare, label = map(_bare, chunks), Path(detector.file or detector.response).name
     if detector.response == "delphes":
         done = run_chain(bare, detector.delphes, seed, store=store, mapper=mapper)
         label = f"Pythia 8 and Delphes with the card {Path(detector.delphes.card).name}"
     else:
         done = (mapper or Threads())(partial(detect, detector=detector, seed=seed), bare)
-    note = f"The detector response is {label}" + (f", with {variation}." if variation else ".")
+    note = f"{_NOTE} {label}" + (f", with {variation}." if variation else ".")
     for events in done:
         yield noted(
             _with_variation(events, detector, variation, seed) if variation else events, note

@@ -59,7 +59,7 @@ class Selected:
     """The objects of the events that pass."""
 
 
-def _accepted(objects: ak.Array, least_pt: float, greatest_eta: float) -> np.ndarray:
+def accepted(objects: ak.Array, least_pt: float, greatest_eta: float) -> np.ndarray:
     """A mask over the objects of all events, one after another."""
     pt, eta = (ak.to_numpy(ak.flatten(objects[name])) for name in ("pt", "eta"))
     return (pt > least_pt) & (np.abs(eta) < greatest_eta)
@@ -71,26 +71,26 @@ def _count(objects: ak.Array, mask: np.ndarray) -> np.ndarray:
 
 
 def _leading_two(
-    objects: ak.Array, accepted: np.ndarray, fields: tuple[str, ...]
+    objects: ak.Array, chosen: np.ndarray, fields: tuple[str, ...]
 ) -> tuple[np.ndarray, np.ndarray]:
     """How many accepted objects each event has, and (field, 2, events) of its first two.
 
     The values mean nothing in an event with fewer than two.
     """
-    count = _count(objects, accepted)
+    count = _count(objects, chosen)
     first = np.cumsum(count) - count
-    flat = [ak.to_numpy(ak.flatten(objects[name]))[accepted] for name in fields]
+    flat = [ak.to_numpy(ak.flatten(objects[name]))[chosen] for name in fields]
     return count, np.pad(np.array(flat, float), [(0, 0), (0, 2)])[:, [first, first + 1]]
 
 
-def _same_sign_pair(leptons: ak.Array, accepted: np.ndarray) -> np.ndarray:
+def _same_sign_pair(leptons: ak.Array, chosen: np.ndarray) -> np.ndarray:
     """Of the accepted leptons, the two of one charge in each event that has exactly one more."""
     negative = ak.to_numpy(ak.flatten(leptons["pdg"])) > 0
     minus, plus = (
-        np.repeat(_count(leptons, accepted & side), ak.to_numpy(ak.num(leptons)))
+        np.repeat(_count(leptons, chosen & side), ak.to_numpy(ak.num(leptons)))
         for side in (negative, ~negative)
     )
-    return accepted & (minus + plus == 3) & (np.where(negative, minus, plus) == 2)
+    return chosen & (minus + plus == 3) & (np.where(negative, minus, plus) == 2)
 
 
 def _extra(events: Events, name: str, passed: np.ndarray) -> np.ndarray:
@@ -117,12 +117,12 @@ def select(
     The candidates take the named `columns` along. With `keep_all`, it only picks their objects.
     """
     s, fields = selection, ("pt", "eta", "phi", "mass")
-    accepted = _accepted(events["leptons"], s.lepton_pt, s.lepton_eta)
+    chosen = accepted(events["leptons"], s.lepton_pt, s.lepton_eta)
     if s.third_lepton:
-        accepted = _same_sign_pair(events["leptons"], accepted)
-    lepton_count, leptons = _leading_two(events["leptons"], accepted, (*fields, "pdg"))
-    accepted = _accepted(events["jets"], s.jet_pt, s.jet_eta)
-    jet_count, jets = _leading_two(events["jets"], accepted, fields)
+        chosen = _same_sign_pair(events["leptons"], chosen)
+    lepton_count, leptons = _leading_two(events["leptons"], chosen, (*fields, "pdg"))
+    chosen = accepted(events["jets"], s.jet_pt, s.jet_eta)
+    jet_count, jets = _leading_two(events["jets"], chosen, fields)
     met = np.zeros((4, 1, len(events)))
     met[[0, 2], 0] = [ak.to_numpy(events["met"][name]) for name in ("pt", "phi")]
     pt, eta, phi, mass = np.concatenate([leptons[:4], jets, met], axis=1)
@@ -144,7 +144,7 @@ def select(
     cuts[f"Two jets, pT > {s.jet_pt:g} GeV, |η| < {s.jet_eta:g}"] = jet_count >= 2
     if s.b_veto or s.b_jet:
         tagged = ak.to_numpy(ak.flatten(events["jets"]["btag"])) != 0
-        central = _accepted(events["jets"], B_VETO_PT, B_VETO_ETA)
+        central = accepted(events["jets"], B_VETO_PT, B_VETO_ETA)
         found = _count(events["jets"], tagged & central) > 0
         cuts["A b-tagged jet" if s.b_jet else "No b-tagged jet"] = found == s.b_jet
     if s.missing_pt:

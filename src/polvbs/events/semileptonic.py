@@ -10,7 +10,7 @@ import awkward as ak
 import numpy as np
 
 from polvbs.events import kinematics
-from polvbs.events.selection import B_VETO_ETA, B_VETO_PT, Selection
+from polvbs.events.selection import B_VETO_ETA, B_VETO_PT, Selection, accepted
 from polvbs.events.table import Events
 
 _HADRONIC_MASS = 80.4
@@ -38,11 +38,6 @@ def padded(
 def flat(objects: ak.Array, field: str) -> np.ndarray:
     """One field of the objects of all events, one after another."""
     return ak.to_numpy(ak.flatten(objects[field]))
-
-
-def accepted(objects: ak.Array, least_pt: float, greatest_eta: float) -> np.ndarray:
-    """The mask of `padded` for the objects in acceptance."""
-    return (flat(objects, "pt") > least_pt) & (np.abs(flat(objects, "eta")) < greatest_eta)
 
 
 class Assignment(NamedTuple):

@@ -25,7 +25,7 @@ from polvbs.study.execution_clusters import KEY, batch_cluster, local_cluster
 
 _FIRST_WINDOW = 64
 _PATIENCE = 5.0
-"""Seconds between looks at whether there is any worker."""
+"""Seconds between counts of the workers."""
 _CONFIG = {
     "distributed.admin.large-graph-warning-threshold": "2GB",
     # A kernel may keep a worker busy for longer than Dask's defaults expect.
@@ -129,14 +129,13 @@ class OnDask(ExitStack):
         executor = client.get_executor(pure=False)
         shared = client.submit(_Work(work).itself, pure=False)
         pending: deque[Future] = deque()
-        done = window = 0
+        done, threads, next_look = 0, 0, 0.0
         for chunk in chunks:
             pending.append(executor.submit(_Work.run, shared, pickle.dumps(chunk)))
-            if not window or (done and done % _FIRST_WINDOW == 0):
-                # It widens only as results are used, since `chunks` may be endless.
-                threads = max(sum(client.nthreads().values()), 1)
-                window = min(2 * threads + 2, _FIRST_WINDOW + 2 * done)
-            if len(pending) > window:
+            if time.monotonic() > next_look:
+                threads, next_look = sum(client.nthreads().values()), time.monotonic() + _PATIENCE
+            # The window widens only as results are used, since `chunks` may be endless.
+            if len(pending) > min(2 * threads + 2, _FIRST_WINDOW + 2 * done):
                 yield self._result(pending.popleft())
                 done += 1
         while pending:

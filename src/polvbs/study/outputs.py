@@ -49,10 +49,8 @@ def write_results(results: Results, path: Path) -> None:
 
 
 def report_files(folder: Path) -> list[Path]:
-    """Those that a report in `folder` may replace."""
-    fit = [folder / name for name in _FIT_MARKS]
-    plots = folder.glob("plots/*.pdf")
-    return [folder / "results.json", folder / "report.html", folder / "plots/roc.pdf", *plots, *fit]
+    """Those that a report in `folder` may replace, with one plot for all."""
+    return [folder / name for name in ("results.json", "report.html", "plots/roc.pdf", *_FIT_MARKS)]
 
 
 def check_report_folder(folder: Path) -> None:
@@ -79,6 +77,8 @@ def write_files(
     """
     check_report_folder(folder)
     files = {folder / "plots" / f"{name}.pdf": plot.pdf for name, plot in plots.items()}
+    for path in files:
+        _check_replaceable(path, _MARKS[".pdf"])
     files |= {folder / name: content for name, content in (more or {}).items()}
     files |= {folder / "report.html": page.encode(), folder / "results.json": results.encode()}
     with ExitStack() as renames:

@@ -22,7 +22,7 @@ from polvbs.study.execution import Execution, running
 from polvbs.study.gathering import jobs, normalised, reduce_job
 from polvbs.study.keys import job_key
 from polvbs.study.measuring import fit_samples
-from polvbs.study.outputs import check_report_folder, write_report
+from polvbs.study.outputs import check_report_folder, report_files, write_report
 from polvbs.study.records import Reduced
 from polvbs.study.scoring import (
     TrainingSet,
@@ -130,6 +130,10 @@ def _measure(
     study = study.with_covering_cuts()
     if out is not None:
         _check_tagger_output(study, out / "tagger")
+        lent = (h.file for view in study.each_experiment().values() for h in view.histograms)
+        inputs = [study.folder / Path(file).expanduser() for file in lent if file]
+        for path in report_files(out):
+            protect_inputs(path, inputs)
     histograms, start = read_all(study), starting_tagger(study)
     samples, keys = _gathered(study, mapper, store, progress)
     events = training_events(samples, study)
