@@ -3,7 +3,6 @@
     python benchmarks/tagger.py particle FOLDER   # Lee's network on a million events
     python benchmarks/tagger.py tagger FOLDER     # ours on 100,000, and the comparison
     python benchmarks/tagger.py limit FOLDER      # the AUC against training and model size
-    python benchmarks/tagger.py scoring           # events a second
 
 FOLDER keeps the events and Lee's network. All models learn from fast CMS events that pass Lee's
 selection, and are tested on 300,000 others. Files after FOLDER, such as the output of
@@ -19,7 +18,6 @@ import equinox as eqx
 import numpy as np
 
 import polvbs
-from polvbs.core.chunks import usable_cores
 from polvbs.detector.response import detect
 from polvbs.detector.settings import Detector
 from polvbs.events.observables import Candidates
@@ -30,7 +28,7 @@ from polvbs.learn.folds import scores_by_fold
 from polvbs.learn.network import CLASSES
 from polvbs.learn.roc import roc
 from polvbs.learn.settings import Baselines, Recipe, Training
-from polvbs.learn.tagger import Tagger, train_folds
+from polvbs.learn.tagger import Tagger
 from polvbs.learn.training import train_network
 
 Sample = tuple[Candidates, np.ndarray]
@@ -110,7 +108,7 @@ def stored_particle_network(folder: Path) -> lee.LeeNetwork:
 def ours(taught: Sample, tests: dict[str, Sample], count: int, **settings: float) -> list[float]:
     """Train one network on `count` events. Gives its CPU seconds, with compiling, and its AUCs."""
     begun, training = time.process_time(), Training(**settings)
-    events = taught[0].take(slice(count)), taught[1][:count]
+    events = taught[0].take(slice(count)), list(taught[1][:count].T), np.ones(count, bool)
     network = train_network(*events, training, count, np.random.default_rng(1), lambda _: None)
     seconds, tagger = time.process_time() - begun, Tagger(RECIPE, (network,) * training.folds)
     aucs = [auc(tagger.scores(c, np.arange(len(w)))[:, 0], w) for c, w in tests.values()]
@@ -148,28 +146,6 @@ def limit(_: Path, taught: Sample, tests: dict[str, Sample]) -> None:
         ours(taught, tests, 1_600_000, width=width, depth=depth)
 
 
-def scoring() -> None:
-    """The default tagger's speed from candidates to probabilities, by the clock and by CPU time."""
-    events = polvbs.generate_events(polvbs.Generation(events=50_000), all_frames=False)
-    *objects, weights = selected(events)
-    candidates, numbers = Candidates(*objects), np.arange(len(weights))
-    recipe = RECIPE.model_copy(update={"training": Training(steps=20)})
-    trained = train_folds(candidates, dict(zip(CLASSES, weights.T, strict=True)), numbers, recipe)
-    trained.scores(candidates, numbers)  # compiles
-    numbers = np.arange(2_000_000)
-    many = candidates.take(numbers % len(weights))
-    begun = np.array([time.perf_counter(), time.process_time()])
-    trained.scores(many, numbers)
-    wall, cpu = len(numbers) / ([time.perf_counter(), time.process_time()] - begun)
-    print(f"{wall:,.0f} events a second on {usable_cores()} cores; {cpu:,.0f} a CPU second")
-
-
 if __name__ == "__main__":
-    if sys.argv[1] == "scoring":
-        scoring()
-    else:
-        job, where = (
-            {"particle": particle, "tagger": tagger, "limit": limit}[sys.argv[1]],
-            Path(sys.argv[2]),
-        )
-        job(where, *samples(where, sys.argv[3:]))
+    job, where = {"particle": particle, "tagger": tagger, "limit": limit}[sys.argv[1]], sys.argv[2]
+    job(Path(where), *samples(Path(where), sys.argv[3:]))

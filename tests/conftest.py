@@ -1,3 +1,4 @@
+import shutil
 from pathlib import Path
 
 import pytest
@@ -29,6 +30,34 @@ def cli(monkeypatch, capsys):
         return (stop.value.code, *capsys.readouterr())
 
     return run
+
+
+@pytest.fixture
+def in_browser():
+    """Open a report in Chromium, check what every report must do, and give its text."""
+
+    def opened(path):
+        if not (program := shutil.which("chromium") or shutil.which("google-chrome")):
+            pytest.skip("needs chromium on PATH")
+        from playwright.sync_api import sync_playwright
+
+        requests, problems = [], []
+        with sync_playwright() as playwright:
+            page = playwright.chromium.launch(executable_path=program).new_page()
+            page.on("request", lambda request: requests.append(request.url))
+            page.on("console", lambda message: problems.append(message.text))
+            page.goto(path.as_uri())
+            assert [url for url in requests if not url.startswith("data:")] == [path.as_uri()]
+            assert not problems
+            widths = page.evaluate("[...document.images].map(i => i.naturalWidth && i.width)")
+            assert widths and min(widths) >= 300
+            answer = page.locator("h1 + .result").bounding_box()
+            assert answer["y"] + answer["height"] < page.viewport_size["height"]
+            page.set_viewport_size({"width": 400, "height": 800})
+            assert page.evaluate("document.documentElement.scrollWidth") <= 400
+            return page.inner_text("body")
+
+    return opened
 
 
 @pytest.fixture

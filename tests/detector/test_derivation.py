@@ -45,7 +45,7 @@ def test_a_known_detector_is_recovered_on_other_events(generated, semileptonic, 
 
 
 def test_deriving_and_checking_with_the_real_chain(
-    program, generated, semileptonic, tmp_path, monkeypatch
+    program, generated, semileptonic, tmp_path, monkeypatch, in_browser
 ):
     """The processes are few, since the generator's warm-up for each would take most of the time."""
 
@@ -67,7 +67,7 @@ def test_deriving_and_checking_with_the_real_chain(
     stored = json.loads((tmp_path / "check/results.json").read_text())["detector_check"]
     assert stored["yields"]["signal"]["ratio"] == signal.ratio
     assert (tmp_path / "check/plots/signal_mjj.pdf").is_file()
-    assert "Semi-leptonic, merged W" in (tmp_path / "check/report.html").read_text()
+    assert "Semi-leptonic, merged W" in in_browser(tmp_path / "check/report.html")
 
 
 def test_deriving_replaces_no_other_file(tmp_path):

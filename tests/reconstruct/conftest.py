@@ -28,12 +28,12 @@ def _decayed(random, boson):
 class Toy:
     """Two W bosons of either charge and two jets, built with `vector` alone."""
 
-    def __init__(self, leptons, count=400, seed=0, width=0.0, same_flavour=False):
+    def __init__(self, leptons, count=400, seed=0, width=0.0, same_flavour=False, charges=(-1, 1)):
         random = np.random.default_rng(seed)
         masses = W_MASS + width * random.standard_cauchy((2, count)).clip(-20, 40) / 2
         self.bosons = [_random_momenta(random, count, mass) for mass in masses]
         self.products = [_decayed(random, boson) for boson in self.bosons]
-        self.charge = random.choice([-1, 1], count)
+        self.charge = random.choice(charges, count)
         phi, pt = random.uniform(-np.pi, np.pi, (2, count)), random.uniform(60, 200, (2, count))
         self.jets = [
             vector.array(

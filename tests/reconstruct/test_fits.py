@@ -78,3 +78,11 @@ def test_both_scores_agree_for_a_gaussian_and_errors_are_standard():
     fitted = events.mean(crps_of_gaussian(true, weights))
     assert [drawn.value, fitted.value] == pytest.approx([0.3 / np.sqrt(np.pi)] * 2, rel=0.02)
     assert events.mean(true).error == pytest.approx(0.3 / np.sqrt(20_000), rel=0.35)
+
+
+def test_last_cells_with_a_negative_rest_join_enough_bins():
+    cell = np.repeat(np.arange(5), 100)
+    rest = np.repeat([9.0, 9, 1, 1, -3], 100)
+    index = merged_bins(cell, rest)
+    assert index[::100].tolist() == [0, 1, 1, 1, 1]
+    assert (np.bincount(index, rest) > 0).all()

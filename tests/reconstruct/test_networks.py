@@ -92,6 +92,10 @@ def ran(study):
         return polvbs.run_study(study, study.folder / "out"), study.folder / "out"
 
 
+def test_the_report_opens_in_a_browser(ran, in_browser):
+    assert "the posterior's CRPS" in in_browser(ran[1] / "report.html")
+
+
 def test_a_study_writes_every_table_and_figure(ran):
     results, folder = ran
     stored, page = (
@@ -154,7 +158,10 @@ def test_no_event_meets_a_network_that_trained_on_it(study, toy, monkeypatch):
 
 @pytest.mark.parametrize("channel", LEPTONS)
 def test_draws_keep_the_missing_momentum_and_the_w_mass(ran, toy, channel):
-    made, model = toy(LEPTONS[channel], 600, width=2), ran[1] / "tagger"
+    charge = 1 if channel == "leptonic" else -1  # the only one that the model has learnt
+    made, model = toy(LEPTONS[channel], 600, width=2, charges=[charge]), ran[1] / "tagger"
+    with pytest.raises(polvbs.InputError, match="one charge"):
+        polvbs.draw_neutrinos(toy(LEPTONS[channel], charges=[-charge]).events, model)
     drawn = polvbs.draw_neutrinos(made.events, model)
     total = sum(pair[1].px for pair in made.products[: LEPTONS[channel]])[drawn.passed]
     np.testing.assert_allclose(drawn.neutrinos.px.sum(axis=2).T, [total] * 32, atol=1e-3)

@@ -6,6 +6,7 @@ from html.parser import HTMLParser
 import numpy as np
 import pytest
 
+import polvbs
 from polvbs.fit.templates import Templates
 from polvbs.learn.roc import roc
 from polvbs.report.page import render_page
@@ -75,3 +76,26 @@ def test_the_page_needs_nothing_else(results, plots):
 def test_plots_are_repeatable_pdfs(results, plots):
     assert all(plot.pdf.startswith(b"%PDF") for plot in plots.values())
     assert draw_plots(results) == plots
+
+
+def test_a_samples_name_appears_as_typed_in_a_browser_the_plots_and_the_terminal(
+    cli, tmp_path, in_browser
+):
+    name, study = "<b>$x_1", tmp_path / "study.toml"
+    for file, events, seed in (("signal", 6000, 1), ("other", 500, 2)):
+        made = polvbs.generate_events(polvbs.Generation(events=events), seed=seed)
+        polvbs.write(made, tmp_path / f"{file}.parquet")
+    study.write_text(
+        "tagger = { width = 8, depth = 1, steps = 40 }\n"
+        "baselines.methods = []\n"
+        "samples = [{ files = 'signal.parquet' }]\n"
+        f"backgrounds = [{{ files = 'other.parquet', name = '{name}', uncertainty = 0.1 }}]\n"
+    )
+    status, out, progress = cli("run", study, "--out", tmp_path)
+    assert status == 0, progress
+    assert f"10% on the rate of {name}." in out and f"Reading {name} ..." in progress
+    page = tmp_path / "report.html"
+    images = re.findall(r"svg\+xml;base64,([^\"]+)", page.read_text(encoding="utf-8"))
+    drawn = html.unescape("".join(base64.b64decode(image).decode() for image in images))
+    assert f"<!-- {name} -->" in drawn.replace("\\$", "$")
+    assert f"10% on the rate of {name}." in in_browser(page)

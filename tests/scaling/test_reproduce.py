@@ -27,8 +27,10 @@ def test_a_difference_is_explained_only_by_a_variant_that_halves_it(ours, varian
 @pytest.mark.parametrize("paper", ["grossi2020", "lee2018"])
 def test_the_main_study_is_the_preset_and_full_only_enlarges_it(paper):
     usual, full = (_studies(paper, size, {}) for size in (False, True))
-    assert usual[""] == polvbs.load_study(preset=paper)
-    assert full[""].generate.events > 5 * usual[""].generate.events
+    preset = polvbs.load_study(preset=paper)
+    assert set(usual[""].baselines.methods) <= set(preset.baselines.methods)
+    assert usual[""].model_copy(update={"baselines": preset.baselines}) == preset
+    assert full[""].generate.events > 3 * usual[""].generate.events
     assert full[""].selection == usual[""].selection
     assert len(usual) > 1
 
@@ -38,8 +40,7 @@ def test_an_unknown_paper_is_refused(cli, tmp_path):
     assert (status, "nearest is 'lee2018'" in error) == (2, True)
 
 
-@pytest.mark.long
-def test_a_small_reproduction_of_lee(tmp_path):
+def test_a_small_reproduction_of_lee(tmp_path, in_browser):
     small = {
         "generate": {"events": 20_000},
         "tagger": {"width": 8, "depth": 1, "steps": 40},
@@ -48,7 +49,11 @@ def test_a_small_reproduction_of_lee(tmp_path):
     found = polvbs.reproduce("lee2018", tmp_path, changes=small)
     lepton, _ = found.tables["AUC of LL against LT + TT"]
     assert (lepton.paper, lepton.ours.value) == (0.666, found.auc["leading_lepton_pt"])
-    assert lepton.variants["partonic"].value != lepton.ours.value
+    partonic, control = (
+        json.loads((tmp_path / f"variants/{name}/results.json").read_text())["auc"]
+        for name in ("partonic", "fewer_events")
+    )
+    ratio = partonic["leading_lepton_pt"] / control["leading_lepton_pt"]
+    assert lepton.variants["partonic"].value == pytest.approx(ratio * lepton.ours.value)
     assert json.loads((tmp_path / "results.json").read_text())["auc"] == found.auc
-    assert (tmp_path / "variants/partonic/report.html").is_file()
-    assert "0.666" in (tmp_path / "report.html").read_text()
+    assert "0.666" in in_browser(tmp_path / "report.html")

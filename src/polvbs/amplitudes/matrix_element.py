@@ -20,6 +20,7 @@ from polvbs.amplitudes.subprocesses import (
 from polvbs.core.chunks import Mapper, Threads
 from polvbs.core.compiled import kernel
 from polvbs.core.errors import InputError
+from polvbs.core.settings import check_choice
 from polvbs.core.storage import read_text
 from polvbs.events.kinematics import add, dot, four, subtract
 from polvbs.events.table import Order
@@ -71,8 +72,7 @@ def matrix_element(
             f"Cannot treat the particles {list(process.pdg_ids)}: give eight, with incoming "
             "partons first, of u, d, s, c, leptons and at most two gluons."
         )
-    if order not in get_args(Order):
-        raise InputError(f"Unknown order {order!r}; choose from {', '.join(get_args(Order))}.")
+    check_choice("order", order, get_args(Order))
     points = np.require(momenta, np.float64, ["C", "W"])
     if points.shape[1:] != (8, 4):
         raise InputError(f"The momenta have shape {points.shape}, not (events, 8, 4).")

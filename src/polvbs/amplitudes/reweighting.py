@@ -18,6 +18,7 @@ from polvbs.amplitudes.subprocesses import Ids, Subprocess, Subprocesses, is_sup
 from polvbs.core.chunks import Mapper, Threads
 from polvbs.core.compiled import kernel
 from polvbs.core.errors import InputError
+from polvbs.core.settings import check_choice
 from polvbs.events.frames import FRAMES, Frame
 from polvbs.events.hard_process import hard_process
 from polvbs.events.kinematics import four, pt, put
@@ -216,8 +217,7 @@ def reweight_chunks(
     chunks: Iterable[Events], frame: Frame = "ww", *, mapper: Mapper | None = None
 ) -> Iterator[Events]:
     """`reweight` for a stream of chunks. The first one decides which parts there are."""
-    if frame not in FRAMES:
-        raise InputError(f"Unknown frame {frame!r}; choose from {', '.join(FRAMES)}.")
+    check_choice("frame", frame, FRAMES)
     parts: tuple[str, ...] = ()
     for chunk in chunks:
         events = _with_parts(chunk, frame, mapper or Threads())

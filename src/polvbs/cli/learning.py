@@ -72,13 +72,21 @@ def predict(
     file: Annotated[Path, typer.Argument(help="A file of events, or a study file (.toml).")],
     out: Annotated[Path, typer.Option(help="The file to write: .parquet, .root or .csv.")],
     sample: Annotated[str | None, typer.Option(help="Which of a study's samples.")] = None,
+    friend: Annotated[
+        bool,
+        typer.Option(
+            "--friend", help="Write a row for every input event, as a ROOT friend tree has."
+        ),
+    ] = False,
 ) -> None:
     """Score the events that pass a tagger's selection."""
     from polvbs.study.prediction import predict_file
 
     with shown_progress() as progress:
-        read, written = predict_file(model, file, out, sample=sample, progress=progress)
-    typer.echo(f"Wrote {out}: {written:,} of {read:,} events pass the tagger's selection.")
+        read, passed = predict_file(
+            model, file, out, sample=sample, friend=friend, progress=progress
+        )
+    typer.echo(f"Wrote {out}: {passed:,} of {read:,} events pass the tagger's selection.")
 
 
 @commands.command()

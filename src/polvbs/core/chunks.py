@@ -49,3 +49,8 @@ class Threads:
                 yield pending.popleft().result()
         finally:
             pool.shutdown(cancel_futures=True)
+
+
+def reading_threads() -> Threads:
+    """For decoding a file. More would only hold more of it in memory."""
+    return Threads(min(usable_cores(), 4))

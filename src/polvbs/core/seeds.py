@@ -22,6 +22,11 @@ def mix(numbers: np.ndarray) -> np.ndarray:
     return z ^ (z >> np.uint64(31))
 
 
+def folds_of(numbers: np.ndarray, seed: int, folds: int) -> np.ndarray:
+    """Each event's fold, from its persistent number alone. Stored models rely on it."""
+    return (uniform_of(numbers, seed, "fold") * folds).astype(np.int64)
+
+
 def uniform_of(numbers: np.ndarray, seed: int, label: str) -> np.ndarray:
     """A uniform number in (0, 1) for each event number, whatever other events are present."""
     salt = mix(mix(np.array([seed], np.uint64)) ^ np.uint64(_key(label)))

@@ -1,7 +1,7 @@
 """Frozen, typed settings, and errors that name the key at fault and the nearest valid one."""
 
 import difflib
-from collections.abc import Iterable, Iterator, Mapping
+from collections.abc import Collection, Iterable, Iterator, Mapping
 from typing import Any, Literal, TypeVar, get_args, get_origin
 
 from pydantic import BaseModel, ConfigDict, ValidationError, ValidationInfo, field_validator
@@ -16,7 +16,6 @@ class Settings(BaseModel):
         frozen=True,
         extra="forbid",
         allow_inf_nan=False,
-        use_attribute_docstrings=True,
         defer_build=True,
     )
 
@@ -37,6 +36,15 @@ def nearest(word: str, choices: Iterable[str]) -> str:
     """The choice that is most like `word`."""
     by_lower = {choice.lower(): choice for choice in choices}
     return by_lower[difflib.get_close_matches(word.lower(), by_lower, n=1, cutoff=0)[0]]
+
+
+def check_choice(what: str, given: str, choices: Collection[str]) -> None:
+    """Refuse a name that is none of `choices`."""
+    if given not in choices:
+        raise InputError(
+            f"Unknown {what} {given!r}; the nearest is '{nearest(str(given), choices)}'. "
+            f"Choose from {', '.join(choices)}."
+        )
 
 
 def _parts(annotation: Any) -> Iterator[Any]:

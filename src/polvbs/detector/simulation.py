@@ -7,7 +7,7 @@ from pathlib import Path
 from polvbs.core.chunks import Mapper, Threads
 from polvbs.core.errors import InputError
 from polvbs.core.progress import Progress, silent
-from polvbs.core.settings import nearest
+from polvbs.core.settings import check_choice
 from polvbs.detector.chain import SKIPPED, run_chain
 from polvbs.detector.fates import check_fates_file, save_fates
 from polvbs.detector.programs import Programs
@@ -50,9 +50,8 @@ def simulate_chunks(
     mapper: Mapper | None = None,
 ) -> Iterator[Events]:
     """As `simulate`, in bounded memory. The last chunk's sample is final."""
-    if variation is not None and variation not in VARIATIONS:
-        best = nearest(variation, VARIATIONS)
-        raise InputError(f"Unknown variation '{variation}'; the nearest is '{best}'.")
+    if variation is not None:
+        check_choice("variation", variation, VARIATIONS)
     bare, label = map(_bare, chunks), Path(detector.file or detector.response).name
     if detector.response == "delphes":
         done = run_chain(bare, detector.delphes, seed, store=store, mapper=mapper)

@@ -1,6 +1,7 @@
 """The objects of selected events, and the variables that are plotted and fitted."""
 
 from collections.abc import Mapping, Sequence
+from dataclasses import dataclass
 from typing import Any, Literal, NamedTuple
 
 import numpy as np
@@ -51,6 +52,25 @@ class Candidates(NamedTuple):
         objects = zip(*(piece[:-1] for piece in pieces), strict=True)
         extra = {name: np.concatenate([p.extra[name] for p in pieces]) for name in pieces[0].extra}
         return Candidates._make([*map(np.concatenate, objects), extra])
+
+
+@dataclass(frozen=True)
+class Chained:
+    """Candidates end to end without a copy, so that they may stay on disk."""
+
+    pieces: tuple[Candidates, ...]
+
+    def take(self, where: np.ndarray) -> Candidates:
+        """The events at some positions."""
+        starts = np.cumsum([0, *(len(piece.pt) for piece in self.pieces)])
+        order = np.argsort(where)
+        groups = np.split(where[order], np.searchsorted(where[order], starts[1:-1]))
+        taken = [
+            p.take(at - start) for p, at, start in zip(self.pieces, groups, starts, strict=False)
+        ]
+        back = np.empty_like(order)
+        back[order] = np.arange(len(order))
+        return Candidates.join(taken).take(back)
 
 
 def _pair_mass(c: Candidates, first: int, second: int) -> np.ndarray:

@@ -10,10 +10,10 @@ from pydantic import Field
 
 from polvbs.core.errors import InputError
 from polvbs.core.settings import Settings
+from polvbs.events.objects import accepted, counted, flat, has_b_jet, padded
 from polvbs.events.observables import Candidates, delta_eta_jj, mjj, mll
 from polvbs.events.table import Events
 
-B_VETO_PT, B_VETO_ETA = 20.0, 2.5
 _FLAVOUR_SUMS = {"e e": 22, "e mu": 24, "mu mu": 26}
 
 
@@ -59,35 +59,11 @@ class Selected:
     """The objects of the events that pass."""
 
 
-def accepted(objects: ak.Array, least_pt: float, greatest_eta: float) -> np.ndarray:
-    """A mask over the objects of all events, one after another."""
-    pt, eta = (ak.to_numpy(ak.flatten(objects[name])) for name in ("pt", "eta"))
-    return (pt > least_pt) & (np.abs(eta) < greatest_eta)
-
-
-def _count(objects: ak.Array, mask: np.ndarray) -> np.ndarray:
-    owner = np.repeat(np.arange(len(objects)), ak.to_numpy(ak.num(objects)))
-    return np.bincount(owner[mask], minlength=len(objects))
-
-
-def _leading_two(
-    objects: ak.Array, chosen: np.ndarray, fields: tuple[str, ...]
-) -> tuple[np.ndarray, np.ndarray]:
-    """How many accepted objects each event has, and (field, 2, events) of its first two.
-
-    The values mean nothing in an event with fewer than two.
-    """
-    count = _count(objects, chosen)
-    first = np.cumsum(count) - count
-    flat = [ak.to_numpy(ak.flatten(objects[name]))[chosen] for name in fields]
-    return count, np.pad(np.array(flat, float), [(0, 0), (0, 2)])[:, [first, first + 1]]
-
-
 def _same_sign_pair(leptons: ak.Array, chosen: np.ndarray) -> np.ndarray:
     """Of the accepted leptons, the two of one charge in each event that has exactly one more."""
-    negative = ak.to_numpy(ak.flatten(leptons["pdg"])) > 0
+    negative = flat(leptons, "pdg") > 0
     minus, plus = (
-        np.repeat(_count(leptons, chosen & side), ak.to_numpy(ak.num(leptons)))
+        np.repeat(counted(leptons, chosen & side), ak.to_numpy(ak.num(leptons)))
         for side in (negative, ~negative)
     )
     return chosen & (minus + plus == 3) & (np.where(negative, minus, plus) == 2)
@@ -120,9 +96,9 @@ def select(
     chosen = accepted(events["leptons"], s.lepton_pt, s.lepton_eta)
     if s.third_lepton:
         chosen = _same_sign_pair(events["leptons"], chosen)
-    lepton_count, leptons = _leading_two(events["leptons"], chosen, (*fields, "pdg"))
+    lepton_count, leptons = padded(events["leptons"], chosen, (*fields, "pdg"), 2)
     chosen = accepted(events["jets"], s.jet_pt, s.jet_eta)
-    jet_count, jets = _leading_two(events["jets"], chosen, fields)
+    jet_count, jets = padded(events["jets"], chosen, fields, 2)
     met = np.zeros((4, 1, len(events)))
     met[[0, 2], 0] = [ak.to_numpy(events["met"][name]) for name in ("pt", "phi")]
     pt, eta, phi, mass = np.concatenate([leptons[:4], jets, met], axis=1)
@@ -143,9 +119,7 @@ def select(
         cuts[f"mll > {s.mll:g} GeV"] = mll(candidates) > s.mll
     cuts[f"Two jets, pT > {s.jet_pt:g} GeV, |η| < {s.jet_eta:g}"] = jet_count >= 2
     if s.b_veto or s.b_jet:
-        tagged = ak.to_numpy(ak.flatten(events["jets"]["btag"])) != 0
-        central = accepted(events["jets"], B_VETO_PT, B_VETO_ETA)
-        found = _count(events["jets"], tagged & central) > 0
+        found = has_b_jet(events["jets"])
         cuts["A b-tagged jet" if s.b_jet else "No b-tagged jet"] = found == s.b_jet
     if s.missing_pt:
         cuts[f"Missing pT > {s.missing_pt:g} GeV"] = pt[4] > s.missing_pt

@@ -10,34 +10,14 @@ import awkward as ak
 import numpy as np
 
 from polvbs.events import kinematics
-from polvbs.events.selection import B_VETO_ETA, B_VETO_PT, Selection, accepted
+from polvbs.events.objects import accepted, has_b_jet, padded
+from polvbs.events.selection import Selection
 from polvbs.events.table import Events
 
 _HADRONIC_MASS = 80.4
 _MERGED_MASSES = 60.0, 110.0
 _MOST_JETS = 6
 _PAIRS = np.triu_indices(_MOST_JETS, 1)
-
-
-def padded(
-    objects: ak.Array, chosen: np.ndarray, fields: tuple[str, ...], slots: int
-) -> tuple[np.ndarray, np.ndarray]:
-    """How many objects of each event are `chosen`, and (fields, slots, events) of its first.
-
-    `chosen` is a mask over the objects of all events, one after another. Empty slots hold 0.
-    """
-    owner = np.repeat(np.arange(len(objects)), ak.to_numpy(ak.num(objects)))[chosen]
-    count = np.bincount(owner, minlength=len(objects))
-    slot = np.arange(len(owner)) - (np.cumsum(count) - count)[owner]
-    kept, values = slot < slots, np.zeros((len(fields), slots, len(objects)))
-    for row, name in zip(values, fields, strict=True):
-        row[slot[kept], owner[kept]] = flat(objects, name)[chosen][kept]
-    return count, values
-
-
-def flat(objects: ak.Array, field: str) -> np.ndarray:
-    """One field of the objects of all events, one after another."""
-    return ak.to_numpy(ak.flatten(objects[field]))
 
 
 class Assignment(NamedTuple):
@@ -101,8 +81,7 @@ def select_semileptonic(events: Events, selection: Selection) -> Semileptonic:
     if s.charge != "both":
         cuts[f"Charge {s.charge}"] = (pdg[0, 0] < 0) == (s.charge == "plus")
     if s.b_veto or s.b_jet:
-        tagged = accepted(all_jets, B_VETO_PT, B_VETO_ETA) & (flat(all_jets, "btag") != 0)
-        found = padded(all_jets, tagged, (), 0)[0] > 0
+        found = has_b_jet(all_jets)
         cuts["A b-tagged jet" if s.b_jet else "No b-tagged jet"] = found == s.b_jet
     if s.missing_pt:
         cuts[f"Missing pT > {s.missing_pt:g} GeV"] = ak.to_numpy(events["met"]["pt"]) > s.missing_pt

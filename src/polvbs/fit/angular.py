@@ -7,6 +7,7 @@ from scipy.special import chdtrc
 
 from polvbs.core.errors import InputError
 from polvbs.core.settings import Settings
+from polvbs.core.weights import effective_count
 
 _MOST_BINS, _PER_BIN = 20, 50
 _LEAST_BINS = 4
@@ -74,7 +75,7 @@ def fit_angles(
     `Cuts` or `Selection` that the events have passed, and say if the angles are `reconstructed`.
     """
     values, sizes = _entries(cos_theta, charge, weights)
-    effective = sizes.sum() ** 2 / (sizes**2).sum()
+    effective = effective_count(sizes)
     edges = np.linspace(-1, 1, int(np.clip(effective // _PER_BIN, _LEAST_BINS, _MOST_BINS)) + 1)
     counts, squares = (np.histogram(values, edges, weights=w)[0] for w in (sizes, sizes**2))
     variance = np.maximum(squares, (sizes**2).mean())

@@ -51,14 +51,25 @@ def cells(values: np.ndarray, bins: int, limits: tuple[float, float] = (-1, 1)) 
 
 
 def merged_bins(cell: np.ndarray, rest: np.ndarray) -> np.ndarray:
-    """Each event's bin, once each cell with too little of the rest has joined the next."""
-    bins, count, running = [], 0, np.zeros(2)
-    for sums in np.transpose([np.bincount(cell, rest), np.bincount(cell, rest**2)]):
-        bins.append(count)
-        running += sums
-        if running[0] > 0 and running[0] ** 2 >= _FEWEST_SIMULATED * running[1]:
-            count, running = count + 1, np.zeros(2)
-    return np.minimum(bins, max(count - 1, 0))[cell]
+    """Each event's bin, once each cell with too little of the rest has joined the next.
+
+    The last cells join as many bins as they need: interference can make their rest negative.
+    """
+    below = np.cumulative_sum(
+        [np.bincount(cell, rest**n) for n in (1, 2)], axis=1, include_initial=True
+    )
+
+    def is_enough(start: int, end: int) -> bool:
+        total, squares = below[:, end] - below[:, start]
+        return total > 0 and total**2 >= _FEWEST_SIMULATED * squares
+
+    starts, last = [0], below.shape[1] - 1
+    for end in range(1, last):
+        if is_enough(starts[-1], end):
+            starts.append(end)
+    while len(starts) > 1 and not is_enough(starts[-1], last):
+        starts.pop()
+    return np.searchsorted(starts, cell, side="right") - 1
 
 
 def parabolic_widths(longitudinal: np.ndarray, rest: np.ndarray) -> np.ndarray:

@@ -11,23 +11,22 @@ from polvbs.core.chunks import Mapper
 from polvbs.core.errors import InputError
 from polvbs.core.progress import Progress
 from polvbs.core.seeds import stream
+from polvbs.core.weights import effective_count
 from polvbs.generate.integrand import Integrand
 from polvbs.generate.phase_space import DIMENSIONS
 from polvbs.generate.sampler import (
     Found,
     Sampler,
     draw,
-    effective_count,
     flat_sampler,
     refit,
     without_outliers,
 )
 
-_TRIALS = 16_384
-"""Points tried in each chunk. It is fixed, so the events do not depend on the threads."""
+_SMALL_SAMPLE = 500
 _MOST_GRID_ROUNDS, _MIXTURE_ROUNDS = 15, 7
 _LEAST_FOUND = 20
-_MOST_EMPTY_CHUNKS = 300
+_MOST_EMPTY_TRIALS = 4_900_000
 _COARSEST, _MOST_EXTRA_TRIALS = 0.03, 1_000_000
 """A small sample goes on trying points until its cross section is this precise, up to so many."""
 _POLARISED_FLOOR = 0.25
@@ -45,8 +44,13 @@ class _Trials(NamedTuple):
     """The weight of each in the cross section."""
 
 
+def _trials(integrand: Integrand) -> int:
+    """Points tried in each chunk. The settings fix it, so no event depends on the threads."""
+    return 4096 if integrand.settings.events <= _SMALL_SAMPLE else 16_384
+
+
 def _try(integrand: Integrand, sampler: Sampler, random: np.random.Generator) -> _Trials:
-    cube, choice, inverse = draw(sampler, random.random((_TRIALS, DIMENSIONS + 1)))
+    cube, choice, inverse = draw(sampler, random.random((_trials(integrand), DIMENSIONS + 1)))
     result = integrand(cube, choice)
     value = result.squares.total * result.flux
     importance = np.abs(value)
@@ -68,20 +72,21 @@ def _round(
     It tries `chunks` chunks, and more where few points pass the cuts.
     """
     parts: list[Found] = []
+    size = _trials(integrand)
     streams = (stream(seed, "adapt", number, index) for index in count())
     for trials in mapper(lambda random: _try(integrand, sampler, random), streams):
         parts.append(trials.found)
         passed = sum(len(part.weight) for part in parts)
-        plenty = passed > _TRIALS * chunks / 10 or len(parts) >= 5 * chunks
+        plenty = passed > size * chunks / 10 or len(parts) >= 5 * chunks
         if len(parts) >= chunks and plenty and passed >= _LEAST_FOUND:
             break
-        if len(parts) == _MOST_EMPTY_CHUNKS:
+        if size * len(parts) >= _MOST_EMPTY_TRIALS:
             raise InputError(
                 f"The cuts leave no phase space: fewer than {_LEAST_FOUND} of "
-                f"{_TRIALS * _MOST_EMPTY_CHUNKS:,} trial points pass them. Loosen them."
+                f"{size * len(parts):,} trial points pass them. Loosen them."
             )
     found = Found(*map(np.concatenate, zip(*parts, strict=True)))
-    return found, effective_count(without_outliers(found.weight)) / (_TRIALS * len(parts))
+    return found, effective_count(without_outliers(found.weight)) / (size * len(parts))
 
 
 def adapt(
@@ -146,7 +151,7 @@ def keep_points(
         kept = np.empty(len(where), KEPT)
         kept["cube"], kept["choice"] = found.cube[where], found.choice[where]
         kept["factor"] = (found.weight / found.value / chance)[where]
-        sums = np.array([_TRIALS, np.abs(signed).sum(), np.square(signed).sum()])
+        sums = np.array([_trials(integrand), np.abs(signed).sum(), np.square(signed).sum()])
         return kept, (signed / chance)[where], sums
 
     tried, stored, left = np.zeros(3), np.zeros(3), wanted

@@ -12,6 +12,7 @@ import numpy as np
 
 from polvbs.core.chunks import Mapper
 from polvbs.core.compiled import kernel
+from polvbs.core.weights import effective_count
 
 _FINE = 256
 _COARSE = 16
@@ -174,11 +175,6 @@ def _regrid(edges: np.ndarray, fine: np.ndarray, weight: np.ndarray) -> np.ndarr
         )
         result[d] = np.interp(np.linspace(0, below[-1], _FINE + 1), below, old)
     return result
-
-
-def effective_count(weight: np.ndarray) -> float:
-    """(Σw)² / Σw²."""
-    return float(weight.sum() ** 2 / np.square(weight).sum())
 
 
 def without_outliers(weight: np.ndarray) -> np.ndarray:

@@ -11,6 +11,7 @@ import awkward as ak
 import numpy as np
 
 from polvbs.events.table import Sample
+from polvbs.io.assembly import RECONSTRUCTED
 from polvbs.io.decoding import Decoder, holds_objects, is_event_table, open_table
 from polvbs.io.dialects import dialect_of
 from polvbs.io.naming import guess_objects, weight_columns
@@ -23,7 +24,8 @@ _COMMENTS = {
     "sum_weights": "needed if the file is a skim: the sum of weights before it",
     "unit": "needed: GeV or MeV",
     "btag": "which jets are b-tagged",
-    "flavour": "needed: 11 for an electron, 13 for a muon",
+    "flavour": "needed with charge: 11 for an electron, 13 for a muon; or give pdg",
+    "collection": "needed: the start of their columns' names, such as jet for jet_pt",
 }
 
 
@@ -64,7 +66,10 @@ def _guess(table: Table) -> dict[str, Any]:
         del objects["leptons"]
     elif objects["leptons"] and "pdg" not in objects["leptons"]:
         objects["leptons"].setdefault("flavour", None)
-    return keys | {kind: one for kind, one in objects.items() if one}
+    found = {kind: one for kind, one in objects.items() if one}
+    lacking = [kind for kind in RECONSTRUCTED if kind in objects and kind not in found]
+    wanted = lacking if found.keys() - {"particles"} else []
+    return keys | found | {kind: {"collection": None} for kind in wanted}
 
 
 def _has(names: Collection[str], prefix: str) -> bool:
@@ -83,6 +88,15 @@ def _entry(keys: dict[str, Any]) -> str:
             inner = inner | ({"btag": inner.get("btag")} if kind == "jets" else {})
             lines += [f"[samples.{kind}]", *(line(*pair) for pair in inner.items())]
     return "\n".join(lines)
+
+
+def count_events(path: Path, layout: Layout) -> int:
+    """All that a file holds, whichever of them `layout` keeps."""
+    if table := open_table(path, layout.tree):
+        with closing(table):
+            return sum(count for count, _ in table.batches([]))
+    plain = Layout(allow_cut_off=layout.allow_cut_off, truth=False)
+    return sum(map(len, Decoder(plain).file(path)))
 
 
 def inspect(

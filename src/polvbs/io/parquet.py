@@ -8,7 +8,7 @@ import awkward as ak
 import pyarrow as pa
 import pyarrow.parquet as pq
 
-from polvbs.core.chunks import Threads, usable_cores
+from polvbs.core.chunks import reading_threads
 from polvbs.events.table import Events
 from polvbs.io.arrow import from_arrow, leaves, to_arrow
 from polvbs.io.stamps import KEY, read_stamp, stamp_text, stamped_sample
@@ -16,7 +16,6 @@ from polvbs.io.tables import ROWS, Table, library_errors
 
 _STREAMING = {"pre_buffer": False, "buffer_size": 1 << 23}
 """By default, pyarrow keeps all the bytes that it has read."""
-_MOST_THREADS = 4
 
 
 class ParquetTable(Table):
@@ -54,7 +53,7 @@ class ParquetTable(Table):
             with self._open() as file:
                 return file.read_row_groups(groups, columns, use_threads=len(spans) == 1)
 
-        yield from Threads(min(usable_cores(), _MOST_THREADS))(decode, spans)
+        yield from reading_threads()(decode, spans)
 
     def batches(self, columns: Sequence[str]) -> Iterator[tuple[int, dict[str, ak.Array]]]:
         start, batches = 0, self._decoded(columns)

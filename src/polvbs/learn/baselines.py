@@ -9,7 +9,7 @@ import numpy as np
 
 from polvbs.core.progress import Progress, silent
 from polvbs.core.seeds import stream
-from polvbs.events.observables import Candidates, observables
+from polvbs.events.observables import Candidates, Chained, observables
 from polvbs.learn import lee
 from polvbs.learn.features import features
 from polvbs.learn.folds import Advance, check_enough, for_each_fold, scores_by_fold
@@ -82,7 +82,7 @@ def train_model(
 
 
 def train_baselines(
-    candidates: Candidates,
+    candidates: Candidates | Chained,
     weights: Mapping[str, np.ndarray],
     numbers: np.ndarray,
     recipe: Recipe,

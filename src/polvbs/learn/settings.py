@@ -5,7 +5,7 @@ from typing import Literal
 import numpy as np
 from pydantic import Field, field_validator
 
-from polvbs.core.seeds import uniform_of
+from polvbs.core.seeds import folds_of
 from polvbs.core.settings import Settings
 from polvbs.detector.settings import Detector
 from polvbs.events.frames import Frame
@@ -121,5 +121,4 @@ class Recipe(Settings):
 
     def fold_of(self, numbers: np.ndarray) -> np.ndarray:
         """Each event's fold, from its persistent number alone."""
-        uniform = uniform_of(numbers, self.seed_of_folds, "fold")
-        return (uniform * self.training.folds).astype(np.int64)
+        return folds_of(numbers, self.seed_of_folds, self.training.folds)

@@ -9,7 +9,7 @@ import numpy as np
 from polvbs.core.errors import InputError
 from polvbs.core.progress import Progress, silent
 from polvbs.core.seeds import stream
-from polvbs.events.observables import Candidates
+from polvbs.events.observables import Candidates, Chained
 from polvbs.learn.features import FEATURES, features
 from polvbs.learn.folds import Advance, check_enough, for_each_fold, is_enough, scores_by_fold
 from polvbs.learn.network import CLASSES, Network
@@ -77,7 +77,7 @@ def _extended(start: Tagger, fold: int, recipe: Recipe, classes: tuple[str, ...]
 
 
 def train_folds(
-    candidates: Candidates,
+    candidates: Candidates | Chained,
     weights: Mapping[str, np.ndarray],
     numbers: np.ndarray,
     recipe: Recipe,
@@ -101,13 +101,16 @@ def train_folds(
         for name, column in weights.items()
         if name not in CLASSES and all(is_enough(column[others]) for others in taught)
     )
-    labels = np.stack([weights[name] for name in classes], axis=1)
-    budget = np.count_nonzero(labels.any(axis=1)) * (folds - 1) // folds
+    labels = [weights[name] for name in classes]
+    budget = (
+        np.count_nonzero(np.any([column != 0 for column in labels], axis=0)) * (folds - 1) // folds
+    )
 
     def train(fold: int, advance: Advance) -> Network:
         return train_network(
             candidates,
-            labels * taught[fold][:, None],
+            labels,
+            taught[fold],
             recipe.training,
             int(budget),
             stream(recipe.seed, "training", fold),

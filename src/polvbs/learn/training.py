@@ -1,12 +1,14 @@
 """Training one of the tagger's networks on labels that may be soft, hard, weighted or negative."""
 
+from collections.abc import Sequence
 from dataclasses import dataclass
 
 import jax
 import jax.numpy as jnp
 import numpy as np
 
-from polvbs.events.observables import Candidates
+from polvbs.core.weights import effective_count
+from polvbs.events.observables import Candidates, Chained
 from polvbs.learn.descent import Muon, Plan, descend, standardisation
 from polvbs.learn.features import features
 from polvbs.learn.folds import Advance
@@ -33,13 +35,14 @@ def _loss(layers: tuple[Layer, ...], batch: tuple, _: jax.Array | None) -> jax.A
 class _Inputs:
     """Standardised features, made as they are read. Only the candidates need memory or disk."""
 
-    candidates: Candidates
+    candidates: Candidates | Chained
+    count: int
     columns: tuple[str, ...]
     centre: np.ndarray
     scale: np.ndarray
 
     def __len__(self) -> int:
-        return len(self.candidates.pt)
+        return self.count
 
     def __getitem__(self, where: np.ndarray) -> np.ndarray:
         positions = where.ravel()
@@ -50,19 +53,33 @@ class _Inputs:
         return inputs.reshape(*where.shape, -1)
 
 
-def _effective_events(weights: np.ndarray) -> float:
-    return weights.sum() ** 2 / np.square(weights).sum()
+@dataclass(frozen=True)
+class _Targets:
+    """Each event's labels, with sizes that add up to 1, made as they are read."""
+
+    weights: Sequence[np.ndarray]
+    units: np.ndarray
+    size: np.ndarray
+
+    def __len__(self) -> int:
+        return len(self.size)
+
+    def __getitem__(self, where: np.ndarray) -> np.ndarray:
+        targets = np.stack([column[where] for column in self.weights], axis=-1) / self.units
+        return (targets / self.size[where][..., None]).astype(np.float32)
 
 
-def _units(weights: np.ndarray) -> np.ndarray:
+def _units(weights: Sequence[np.ndarray], taught: np.ndarray) -> np.ndarray:
     """What each class's weights are divided by in training.
 
     LL, LT and TT then sum to 1 each. So do all backgrounds together, or to less if their events are
     so few that they would be repeated, and learnt by heart, long before the signal's.
     """
-    units, count = weights.sum(axis=0, dtype=np.float64), len(CLASSES)
+    units, count = np.array([w.sum(dtype=np.float64, where=taught) for w in weights]), len(CLASSES)
     if len(units) > count:
-        signal, rest = (_effective_events(w.sum(axis=1)) for w in np.hsplit(weights, [count]))
+        signal, rest = (
+            effective_count(sum(w) * taught) for w in (weights[:count], weights[count:])
+        )
         units[count:] = units[count:].sum() / min(1, count * rest / signal)
     return units / units.sum()
 
@@ -85,24 +102,23 @@ def _continued(start: Network, centre: np.ndarray, scale: np.ndarray) -> Network
 
 
 def train_network(
-    candidates: Candidates,
-    weights: np.ndarray,
+    candidates: Candidates | Chained,
+    weights: Sequence[np.ndarray],
+    taught: np.ndarray,
     settings: Training,
     budget: int,
     random: np.random.Generator,
     advance: Advance,
     start: Network | None = None,
 ) -> Network:
-    """A network trained on the events that have any weight, from random weights or from `start`.
+    """A network trained on the events in the mask `taught`, from random weights or from `start`.
 
-    `weights` is (events, classes), and each class's sum is positive. `budget` is the number of
+    `weights` has each class's, with a positive sum. `budget` is the number of
     events that sets the batch size and the steps; folds share it, and so compile once.
     """
     # The classes' real shares return as an offset of the logits, which keeps them calibrated.
-    units = _units(weights)
-    targets = weights / units
-    size = np.abs(targets).sum(axis=1)
-    directions = (targets / np.where(size, size, 1)[:, None]).astype(np.float32)
+    units = _units(weights, taught)
+    size = taught * sum(np.abs(column / unit) for column, unit in zip(weights, units, strict=True))
 
     some = np.sort(random.permutation(np.flatnonzero(size))[:_MOST_TO_STANDARDISE])
     centre, scale = standardisation(features(candidates.take(some), settings.columns))
@@ -120,7 +136,10 @@ def train_network(
     layers, _ = descend(
         layers,
         _loss,
-        (_Inputs(candidates, settings.columns, centre, scale), directions),
+        (
+            _Inputs(candidates, len(size), settings.columns, centre, scale),
+            _Targets(weights, units, size),
+        ),
         Muon(rate, steps, decay),
         Plan(batch, _ROUNDS, round_steps=round_steps, averaging=_AVERAGING / steps),
         random,

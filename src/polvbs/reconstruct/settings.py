@@ -4,8 +4,7 @@ from typing import Literal, get_args
 
 from pydantic import Field
 
-from polvbs.core.errors import InputError
-from polvbs.core.settings import Settings, nearest
+from polvbs.core.settings import Settings
 
 W_MASS, W_WIDTH = 80.419, 2.05
 """In GeV: the mass of MadGraph's Standard Model, which polvbs generates with by default."""
@@ -26,12 +25,3 @@ class Constraint(Settings):
     negative: Negative = "drop"
     """Where the discriminant is negative: drop the event, take it as zero, or shrink the
     neutrino's pT until the transverse mass is the W's (transverse_mass)."""
-
-
-def check_choice(what: str, given: str, choices: tuple[str, ...]) -> None:
-    """Refuse a name that is none of `choices`."""
-    if given not in choices:
-        raise InputError(
-            f"Unknown {what} {given!r}; the nearest is '{nearest(str(given), choices)}'. "
-            f"Choose from {', '.join(choices)}."
-        )

@@ -8,7 +8,7 @@ import numpy as np
 from polvbs.amplitudes.reweighting import names_two_bosons
 from polvbs.events import kinematics
 from polvbs.events.frames import Frame
-from polvbs.events.semileptonic import flat, padded
+from polvbs.events.objects import flat, padded
 from polvbs.events.table import Events
 from polvbs.reconstruct.settings import LEPTONS, W_MASS, W_WIDTH, Channel
 from polvbs.reconstruct.visible import AT_REST, Seen, cosine

@@ -7,10 +7,10 @@ import vector
 
 from polvbs.core.errors import InputError
 from polvbs.core.seeds import stream
-from polvbs.core.settings import parse
+from polvbs.core.settings import check_choice, parse
 from polvbs.reconstruct import quadratic
 from polvbs.reconstruct.mt2 import minimise
-from polvbs.reconstruct.settings import SIGNS, W_MASS, Constraint, Negative, Sign, check_choice
+from polvbs.reconstruct.settings import SIGNS, W_MASS, Constraint, Negative, Sign
 
 
 def _components(**wanted: tuple[Any, str]) -> tuple[tuple[int, ...], list[np.ndarray]]:

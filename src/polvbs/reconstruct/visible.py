@@ -8,8 +8,9 @@ import numpy as np
 
 from polvbs.events import kinematics
 from polvbs.events.frames import Frame
-from polvbs.events.selection import Selection, accepted, select
-from polvbs.events.semileptonic import assign_jets, padded, select_semileptonic
+from polvbs.events.objects import accepted, padded
+from polvbs.events.selection import Selection, select
+from polvbs.events.semileptonic import assign_jets, select_semileptonic
 from polvbs.events.table import Events
 from polvbs.reconstruct.settings import LEPTONS, Channel
 

@@ -6,6 +6,7 @@ from functools import partial
 import numpy as np
 from matplotlib.figure import Figure
 
+from polvbs.fit.templates import POLARISED
 from polvbs.report import detector_wording as wording
 from polvbs.report.detector_records import DetectorCheck, Spectrum
 from polvbs.report.drawing import BLUE, ORANGE, Plot, as_typed, headroom, render
@@ -19,8 +20,6 @@ _LABELS = {
     "hadronic_w_mass": "Hadronic W mass [GeV]",
     "hadronic_w_pt": r"Hadronic W $p_\mathrm{T}$ [GeV]",
 }
-# The polarisations are parts of the signal's events, and only their scores are drawn apart.
-_PARTS = ("LL", "LT", "TT")
 
 
 def _spectrum(figure: Figure, spectrum: Spectrum, variable: str) -> None:
@@ -47,7 +46,7 @@ def _spectrum(figure: Figure, spectrum: Spectrum, variable: str) -> None:
 
 
 def draw_plots(check: DetectorCheck) -> dict[str, Plot]:
-    """Each spectrum's plot, named by its sample and its variable."""
+    """Each spectrum's plot, by its sample and variable. A polarisation has only its score's."""
     return {
         f"{name}_{variable}": render(
             partial(_spectrum, spectrum=spectrum, variable=variable),
@@ -56,7 +55,7 @@ def draw_plots(check: DetectorCheck) -> dict[str, Plot]:
         )
         for name, spectra in check.spectra.items()
         for variable, spectrum in spectra.items()
-        if name not in _PARTS or variable == "tagger"
+        if name not in POLARISED or variable == "tagger"
     }
 
 

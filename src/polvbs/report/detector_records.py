@@ -1,10 +1,7 @@
 """The record of a comparison between a fast response and the real chain."""
 
-import json
-
 from polvbs.core.settings import Settings
-from polvbs.core.storage import stamp
-from polvbs.report.results import FORMAT_VERSION
+from polvbs.report.results import results_text
 
 LEAST_SHARE = 0.02
 """A bin with less of a spectrum than this is drawn, but not judged."""
@@ -63,5 +60,4 @@ class DetectorCheck(Settings):
 
     def to_json(self) -> str:
         """The text of `results.json`."""
-        record = stamp("results", FORMAT_VERSION) | {"detector_check": self.model_dump(mode="json")}
-        return json.dumps(record, indent=2, allow_nan=False) + "\n"
+        return results_text({"detector_check": self.model_dump(mode="json")})

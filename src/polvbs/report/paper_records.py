@@ -1,12 +1,10 @@
 """A paper's numbers beside those of polvbs."""
 
-import json
 from collections.abc import Iterator
 
 from polvbs.core.settings import Settings
-from polvbs.core.storage import stamp
 from polvbs.report.neutrino.records import Cell
-from polvbs.report.results import FORMAT_VERSION
+from polvbs.report.results import results_text
 
 _ERRORS = 3.0
 """A difference counts if it is this many of our errors. The papers give none of their own."""
@@ -54,6 +52,9 @@ class Reproduction(Settings):
     """Whether the samples have the paper's sizes."""
     variants: dict[str, str]
     """What each changes."""
+    control: str | None = None
+    """A variant that has only the others' smaller size. Their numbers are then the main study's,
+    times their ratio to it."""
     tables: dict[str, tuple[Line, ...]]
     """By title."""
     auc: dict[str, float]
@@ -61,8 +62,7 @@ class Reproduction(Settings):
 
     def to_json(self) -> str:
         """The text of `results.json`."""
-        record = stamp("results", FORMAT_VERSION) | self.model_dump(mode="json")
-        return json.dumps(record, indent=2, allow_nan=False) + "\n"
+        return results_text(self.model_dump(mode="json"))
 
     def summary(self) -> Iterator[str]:
         """Lines for a terminal."""

@@ -1,6 +1,7 @@
 """The record of a study's results, and its JSON file."""
 
 import json
+from collections.abc import Mapping
 from typing import Any
 
 from pydantic import Field
@@ -14,6 +15,14 @@ from polvbs.fit.toys import Closure
 from polvbs.learn.roc import Roc
 
 FORMAT_VERSION = 2
+
+
+def results_text(fields: Mapping[str, Any]) -> str:
+    """The text of any `results.json`."""
+    return (
+        json.dumps(stamp("results", FORMAT_VERSION) | dict(fields), indent=2, allow_nan=False)
+        + "\n"
+    )
 
 
 class CutFlowRow(Settings):
@@ -102,8 +111,7 @@ class Results(Settings):
     def to_json(self) -> str:
         """The text of `results.json`."""
         headline = {"auc": self.auc, "significance": self.significance}
-        record = stamp("results", FORMAT_VERSION) | headline | self.model_dump(mode="json")
-        return json.dumps(record, indent=2, allow_nan=False) + "\n"
+        return results_text(headline | self.model_dump(mode="json"))
 
     def __repr__(self) -> str:
         return f"<Results: auc {self.auc}, significance {self.significance}>"

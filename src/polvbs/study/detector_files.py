@@ -3,15 +3,13 @@
 import shutil
 from pathlib import Path
 
-from polvbs.core.errors import InputError
 from polvbs.core.progress import Progress, silent
-from polvbs.core.storage import protect_inputs
 from polvbs.detector.settings import Detector
 from polvbs.detector.simulation import simulate_chunks
 from polvbs.events.summary import Summary
 from polvbs.io.sources import source_chunks
-from polvbs.io.writing import check_output, write
-from polvbs.study.loading import load_sample
+from polvbs.io.writing import write
+from polvbs.study.loading import load_input
 
 
 def simulate_file(
@@ -30,10 +28,7 @@ def simulate_file(
     Delphes' finished chunks wait in a folder beside `out` until that file is whole.
     """
     file, out = Path(file), Path(out)
-    if check_output(out).startswith(".lhe"):
-        raise InputError(f"{out} cannot hold reconstructed objects; use .parquet, .root or .csv.")
-    source, folder = load_sample([file], sample)
-    protect_inputs(out, [file, *source.inputs(folder)])
+    source, folder = load_input(file, sample, out, "reconstructed objects")
     store, summary = out.with_name(f"{out.name}.polvbs-chunks"), Summary()
     chunks = source_chunks(source, folder, progress=progress)
     done = simulate_chunks(chunks, detector or Detector(), seed, variation=variation, store=store)

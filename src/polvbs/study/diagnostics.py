@@ -90,6 +90,6 @@ def with_diagnostics(
         "score_distributions": _distributions(learnt, signal),
         "overtraining": _overtraining(models, signal),
         "trained_on": {name: models.baselines[name].trained_on for name in learnt},
-        "study": settings.model_dump(mode="json", exclude={"execution", *(unused or ())}),
+        "study": settings.model_dump(mode="json", exclude=unused),
     }
     return results.model_copy(update=more)

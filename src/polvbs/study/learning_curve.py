@@ -38,7 +38,8 @@ class Testbed:
         if study.reconstruction:
             raise InputError("This study reconstructs neutrinos, and has no tagger to try out.")
         start = starting_tagger(study)
-        bed = cls(*training_set(study, progress), start)
+        candidates, weights, numbers, recipe = training_set(study, progress)
+        bed = cls(Candidates.join(candidates.pieces), weights, numbers, recipe, start)
         return replace(bed, recipe=fine_tuning_recipe(bed.recipe, start)) if start else bed
 
     def auc(self, score: np.ndarray) -> float:

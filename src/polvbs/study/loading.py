@@ -6,9 +6,10 @@ from pathlib import Path
 from typing import Any
 
 from polvbs.core.errors import InputError
-from polvbs.core.settings import nearest, parse
-from polvbs.core.storage import check_stamp, read_text, stamp
+from polvbs.core.settings import check_choice, parse
+from polvbs.core.storage import check_stamp, protect_inputs, read_text, stamp
 from polvbs.io.settings import Source
+from polvbs.io.writing import check_output
 from polvbs.study.settings import FORMAT_VERSION, Study, merged
 
 _PRESETS = Path(__file__).with_name("presets")
@@ -30,12 +31,7 @@ def read_toml(path: Path) -> dict[str, Any]:
 
 def preset_values(name: str) -> dict[str, Any]:
     """The keys of a preset, unchecked."""
-    names = sorted(path.stem for path in _PRESETS.glob("*.toml"))
-    if name not in names:
-        raise InputError(
-            f"Unknown preset '{name}'; the nearest is '{nearest(name, names)}'. "
-            f"The presets are {', '.join(names)}."
-        )
+    check_choice("preset", name, sorted(path.stem for path in _PRESETS.glob("*.toml")))
     return read_toml(_PRESETS / f"{name}.toml") | {"preset": name}
 
 
@@ -72,3 +68,12 @@ def load_sample(files: Sequence[Path], name: str | None) -> tuple[Source, Path]:
         names = ", ".join(source.label for source in sources) or "none"
         raise InputError(f"Name one sample of {path} with --sample; it has {names}.")
     return chosen[0], study.folder
+
+
+def load_input(file: Path, sample: str | None, out: Path, added: str) -> tuple[Source, Path]:
+    """`load_sample` for a command that writes the events to `out`, with something `added`."""
+    if check_output(out).startswith(".lhe"):
+        raise InputError(f"{out} cannot hold {added}; write a .parquet, .root or .csv file.")
+    source, folder = load_sample([file], sample)
+    protect_inputs(out, [file, *source.inputs(folder)])
+    return source, folder

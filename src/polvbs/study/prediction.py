@@ -4,19 +4,18 @@ from collections.abc import Iterator
 from pathlib import Path
 
 from polvbs.core.chunks import Threads
-from polvbs.core.errors import InputError
 from polvbs.core.progress import Progress, silent
-from polvbs.core.storage import protect_inputs
-from polvbs.detector.response import detect
+from polvbs.detector.response import detect, is_reconstructed
 from polvbs.events.observables import observables
 from polvbs.events.selection import select
-from polvbs.events.table import Events
+from polvbs.events.table import Events, Sample
+from polvbs.io.friends import friend_chunks
 from polvbs.io.sources import source_chunks
-from polvbs.io.writing import check_output, write
+from polvbs.io.writing import write
 from polvbs.learn.storage import load_tagger
 from polvbs.learn.tagger import Tagger
 from polvbs.study.caveats import notes_under
-from polvbs.study.loading import load_sample
+from polvbs.study.loading import load_input
 
 
 def predict(tagger: Tagger, events: Events) -> Events:
@@ -42,26 +41,35 @@ def predict_file(
     out: Path | str,
     *,
     sample: str | None = None,
+    friend: bool = False,
     progress: Progress = silent,
 ) -> tuple[int, int]:
-    """Score a file of any size with the tagger in `model`. Gives the events read and written.
+    """Score a file of any size with the tagger in `model`. Gives the events read and scored.
 
     `file` may be a study file (.toml), with `sample` naming one of its samples if it has several.
+    With `friend`, `out` has only the probabilities, in one row for each event of the files.
     """
     file, out = Path(file), Path(out)
-    if check_output(out).startswith(".lhe"):
-        raise InputError(f"{out} cannot hold scores; write a .parquet, .root or .csv file.")
-    source, folder = load_sample([file], sample)
-    protect_inputs(out, [file, *source.inputs(folder)])
+    source, folder = load_input(file, sample, out, "scores")
     tagger = load_tagger(model)
-    read = written = 0
+    read = passed = 0
+
+    def score(events: Events) -> tuple[int, Events]:
+        """A file without events may have no objects either."""
+        is_bare = not (len(events) or is_reconstructed(events) or "particles" in events)
+        return len(events), events if is_bare else predict(tagger, events)
 
     def scored() -> Iterator[Events]:
-        nonlocal read, written
+        nonlocal read, passed
         chunks = source_chunks(source, folder, progress=progress)
-        for size, chunk in Threads()(lambda chunk: (len(chunk), predict(tagger, chunk)), chunks):
-            read, written = read + size, written + len(chunk)
+        for size, chunk in Threads()(score, chunks):
+            read, passed = read + size, passed + len(chunk)
             yield chunk
 
-    write(scored(), out)
-    return read, written
+    chunks = scored()
+    if friend:
+        columns = [f"p_{name}" for name in tagger.classes]
+        about = Sample(format="friend", frame=tagger.recipe.frame)
+        chunks = friend_chunks(chunks, columns, source, folder, about)
+    write(chunks, out)
+    return read, passed

@@ -1,15 +1,16 @@
 """A paper's results made again: its preset, and variants that measure what causes a difference."""
 
+import math
 from collections import defaultdict
 from collections.abc import Callable, Iterator, Mapping
 from functools import reduce
 from pathlib import Path
 from typing import Any
 
-from polvbs.core.errors import InputError
 from polvbs.core.progress import Progress, silent
-from polvbs.core.settings import nearest, parse
+from polvbs.core.settings import check_choice, parse
 from polvbs.core.store import locked
+from polvbs.report.neutrino.records import Cell
 from polvbs.report.paper_records import Line, Reproduction
 from polvbs.study import paper_numbers
 from polvbs.study.execution import Execution, running
@@ -24,15 +25,26 @@ _PAPERS: dict[str, tuple[str, Callable[[Any], Iterator[paper_numbers.Number]]]] 
 }
 
 
+def _plan(paper: str) -> dict[str, Any]:
+    return read_toml(Path(__file__).with_name("papers") / f"{paper}.toml")
+
+
 def _studies(paper: str, full: bool, changes: Mapping[str, Any]) -> dict[str, Study]:
     """The main study, without a name, and then each variant."""
-    plan = read_toml(Path(__file__).with_name("papers") / f"{paper}.toml")
-    layers = {"": [plan["full"] if full else {}]}
+    plan = _plan(paper)
+    layers = {"": [plan.get("main", {}), plan["full"] if full else {}]}
     layers |= {name: [plan["each_variant"], own] for name, own in plan["variants"].items()}
     return {
         name: parse(Study, reduce(merged, [*own, dict(changes)], preset_values(paper)), paper)
         for name, own in layers.items()
     }
+
+
+def _carried_over(main: Cell, variant: Cell, control: Cell) -> Cell:
+    """The main study's number, changed in the ratio of a variant's to the control's."""
+    value = main.value * variant.value / (control.value or math.inf)
+    shares = ((cell.error or 0) / (cell.value or math.inf) for cell in (main, variant, control))
+    return Cell(value=value, error=abs(value) * math.hypot(*shares))
 
 
 def _write(found: Reproduction, results: Any, study: Study, out: Path) -> None:
@@ -63,8 +75,7 @@ def reproduce(
         execution: where the work runs.
         progress: told of each stage.
     """
-    if paper not in _PAPERS:
-        raise InputError(f"Unknown paper '{paper}'; the nearest is '{nearest(paper, _PAPERS)}'.")
+    check_choice("paper", paper, _PAPERS)
     (title, numbers_of), out = _PAPERS[paper], Path(out)
     studies, execution = _studies(paper, full, changes or {}), execution or Execution()
     check_report_folder(out)
@@ -83,14 +94,17 @@ def reproduce(
             name: {(one.table, one.name): one.ours for one in numbers_of(run(name))}
             for name in filter(None, studies)
         }
-        tables = defaultdict(list)
+        tables, control = defaultdict(list), _plan(paper).get("control", "")
         for table, name, ours, best in numbers_of(results):
             cells = {key: own[table, name] for key, own in varied.items() if (table, name) in own}
+            if base := cells.pop(control, None):
+                cells = {key: _carried_over(ours, cell, base) for key, cell in cells.items()}
             line = Line(name=name, paper=ours.paper, ours=ours, best=best, variants=cells)
             tables[table].append(line)
         found = Reproduction(
             title=title,
             full=full,
+            control=control or None,
             variants={name: studies[name].title for name in varied},
             tables={table: tuple(lines) for table, lines in tables.items()},
             auc=results.auc,

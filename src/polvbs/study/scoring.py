@@ -10,17 +10,17 @@ import numpy as np
 from polvbs.core.chunks import Mapper, Threads
 from polvbs.core.progress import Progress
 from polvbs.core.store import Store, key_of
-from polvbs.events.observables import Candidates
+from polvbs.events.observables import Candidates, Chained
 from polvbs.fit.templates import POLARISED, SIGNAL
 from polvbs.learn.baselines import Baseline, train_baselines
 from polvbs.learn.settings import Baselines, Recipe, Training
 from polvbs.learn.storage import load_tagger
 from polvbs.learn.tagger import Tagger, train_folds
-from polvbs.study.records import Reduced, Rows
+from polvbs.study.records import Reduced, Rows, join_weights
 from polvbs.study.settings import Study
 from polvbs.study.variables import discriminated, fitted_variables, tagger_scores
 
-TrainingSet = tuple[Candidates, Mapping[str, np.ndarray], np.ndarray, Recipe]
+TrainingSet = tuple[Chained, Mapping[str, np.ndarray], np.ndarray, Recipe]
 """The events, each class's weights, the events' numbers, and the recipe."""
 _Table = tuple[Candidates, np.ndarray]
 _Values = dict[str, np.ndarray]
@@ -37,12 +37,11 @@ class Models:
 
 def training_events(samples: Sequence[Reduced], study: Study) -> TrainingSet:
     """With a class for each polarisation and each background."""
-
-    def classes(rows: Rows) -> Rows:
-        weights = {p: w for p, w in rows.weights.items() if p in POLARISED or p not in SIGNAL}
-        return replace(rows, weights=weights)
-
-    rows = Rows.join([classes(rows) for rows in discriminated(samples, study)])
+    tables = discriminated(samples, study)
+    classes = [
+        {p: w for p, w in rows.weights.items() if p in POLARISED or p not in SIGNAL}
+        for rows in tables
+    ]
     recipe = Recipe(
         frame=study.frame,
         seed=study.seed,
@@ -50,7 +49,13 @@ def training_events(samples: Sequence[Reduced], study: Study) -> TrainingSet:
         selection=study.selection,
         training=study.tagger,
     )
-    return rows.candidates, rows.weights, rows.numbers, recipe
+    numbers = np.concatenate([rows.numbers for rows in tables])
+    return (
+        Chained(tuple(rows.candidates for rows in tables)),
+        join_weights(classes),
+        numbers,
+        recipe,
+    )
 
 
 def starting_tagger(study: Study) -> Tagger | None:

@@ -1,8 +1,12 @@
 """The commented study file that `polvbs init` writes, made from the settings themselves."""
 
+import ast
+import inspect
 import json
 import textwrap
 from collections.abc import Iterator
+from functools import cache
+from itertools import pairwise
 from pathlib import Path
 from typing import Any, Literal, get_args, get_origin
 
@@ -77,13 +81,28 @@ def _choices(annotation: Any) -> list[Any]:
     return [choice for inner in get_args(annotation) for choice in _choices(inner)]
 
 
+@cache
+def _descriptions(kind: type[Settings]) -> dict[str, str]:
+    """The text under each field. pydantic would read these at import, which slows every command."""
+    return {
+        ast.unparse(field.target): str(text.value.value)
+        for owner in reversed(kind.__mro__)
+        if issubclass(owner, Settings)
+        for node in ast.parse(inspect.getsource(owner)).body
+        if isinstance(node, ast.ClassDef)
+        for field, text in pairwise(node.body)
+        if isinstance(field, ast.AnnAssign)
+        if isinstance(text, ast.Expr) and isinstance(text.value, ast.Constant)
+    }
+
+
 def _keys(
     kind: type[Settings], values: dict[str, Any], live: tuple[str, ...] = ()
 ) -> Iterator[str]:
     """Each key that has a value, or an example, under its description."""
     for key, value in values.items():
         field = kind.model_fields[key]
-        description, choices = field.description or "", _choices(field.annotation)
+        description, choices = _descriptions(kind).get(key, ""), _choices(field.annotation)
         if len(choices) > 1 and not all(str(choice) in description for choice in choices):
             description += f" Choices: {', '.join(map(_toml, choices))}."
         if value not in (None, {}, ()):
@@ -106,7 +125,7 @@ def _tables(settings: Settings, name: str) -> Iterator[str]:
     }
     yield from _keys(type(settings), own, live=("format_version", "preset"))
     for key, table in inner.items():
-        description = type(settings).model_fields[key].description or type(table).__doc__
+        description = _descriptions(type(settings)).get(key) or type(table).__doc__
         yield from ("", *_comment(description), f"[{name}{key}]")
         yield from _tables(table, f"{name}{key}.")
 

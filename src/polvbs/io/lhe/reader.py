@@ -7,7 +7,7 @@ from typing import Any
 
 import numpy as np
 
-from polvbs.core.chunks import Threads, usable_cores
+from polvbs.core.chunks import reading_threads
 from polvbs.core.errors import InputError
 from polvbs.events.table import Events, Sample, numbers_from_content
 from polvbs.io.assembly import lists, marking_last, noted, positions, records
@@ -18,7 +18,6 @@ from polvbs.io.named_weights import WeightNames
 from polvbs.io.normalisation import Run, Tally, combined_documents
 from polvbs.io.streams import cut_off_note, line_error
 
-_MOST_THREADS = 4
 _MOST_WEIGHTS = 10_000
 
 
@@ -90,7 +89,7 @@ def read_lhe(path: Path, allow_cut_off: bool) -> Iterator[Events]:
     documents: dict[Header, Tally] = {}
     names, notes = WeightNames(), []
     start, sample = 0, None
-    parsed = Threads(min(usable_cores(), _MOST_THREADS))(_parse, pieces(path))
+    parsed = reading_threads()(_parse, pieces(path))
     for (piece, scan, columns, named), last in marking_last(parsed):
         count = len(scan.trials)
         if scan.fault:

@@ -9,6 +9,7 @@ import jax
 import jax.numpy as jnp
 import numpy as np
 
+from polvbs.core.weights import effective_count
 from polvbs.learn.descent import Curve, Loss, Muon, Optimiser, Plan, descend, standardisation
 from polvbs.learn.folds import Advance
 from polvbs.learn.neutrino.settings import PosteriorTraining, Recipe
@@ -109,7 +110,7 @@ def learn(
 
 def decaying_schedule(settings: PosteriorTraining, weights: np.ndarray) -> tuple[Optimiser, Plan]:
     """For our networks, by the effective events. Folds mostly get the same, and compile once."""
-    octaves = np.log2(np.abs(weights).sum() ** 2 / (weights @ weights))
+    octaves = np.log2(effective_count(np.abs(weights)))
     size, batch = (
         int(2 ** (round(2 * octaves) / 2)),
         int(np.clip(2 ** round(octaves - 7), 64, 1024)),

@@ -41,8 +41,13 @@ def greater_is_right(roots: Roots, truth: Truth) -> np.ndarray:
     return (near_is_right(roots, truth.neutrinos[3]) == (roots.near[3] > roots.far[3]))[0]
 
 
-def paper_inputs(method: str, visible: Visible, recipe: Recipe) -> np.ndarray:
-    """(events, inputs): the 27 of Appendix D; with two leptons 24, and 5 more from MAOS."""
+def paper_inputs(
+    method: str, visible: Visible, recipe: Recipe, leak: Truth | None = None
+) -> np.ndarray:
+    """(events, inputs): the 27 of Appendix D; with two leptons 24, and 5 more from MAOS.
+
+    `leak` adds the scalar sum of the true neutrinos' pT, which no detector measures.
+    """
     leptons = visible.leptons
     directions = [each(leptons) for each in (kinematics.pt, kinematics.eta, kinematics.phi)]
     rows = [*leptons, *directions, visible.missing, *visible.jets]
@@ -52,6 +57,8 @@ def paper_inputs(method: str, visible: Visible, recipe: Recipe) -> np.ndarray:
     elif method.endswith("_maos"):
         mt2, neutrinos = maos_momenta(visible)
         rows += [mt2[None], *neutrinos.clip(-_GREATEST_MAOS, _GREATEST_MAOS)]
+    if leak is not None:
+        rows.append(kinematics.pt(leak.neutrinos).sum(axis=0, keepdims=True))
     return np.ascontiguousarray(np.concatenate(rows, dtype=np.float32).T)
 
 
@@ -81,11 +88,13 @@ def working_point(score: np.ndarray, label: np.ndarray, weights: np.ndarray) -> 
     return float(score[order][np.hypot(1 - kept / kept[-1], leaked / leaked[-1]).argmin()])
 
 
-def _training_rows(method: str, lesson: Lesson) -> tuple[np.ndarray, np.ndarray, np.ndarray]:
+def _training_rows(
+    method: str, lesson: Lesson, leak: bool = False
+) -> tuple[np.ndarray, np.ndarray, np.ndarray]:
     """Inputs, targets and weights of the events that the method does not drop."""
     visible, truth, weights, _, recipe, _, _ = lesson
     inputs, targets = (
-        paper_inputs(method, visible, recipe),
+        paper_inputs(method, visible, recipe, truth if leak else None),
         _targets(method, visible, truth, recipe),
     )
     kept = np.isfinite(inputs).all(axis=1) & (weights != 0)
@@ -94,9 +103,9 @@ def _training_rows(method: str, lesson: Lesson) -> tuple[np.ndarray, np.ndarray,
     return inputs[kept], targets.T[kept].astype(np.float32), weights[kept]
 
 
-def train_paper(method: str, lesson: Lesson) -> Trained:
+def train_paper(method: str, lesson: Lesson, leak: bool = False) -> Trained:
     """Train with standardised inputs, Adam and early stopping."""
-    inputs, targets, weights = _training_rows(method, lesson)
+    inputs, targets, weights = _training_rows(method, lesson, leak)
     settings, binary = lesson.recipe.paper, method == "binary"
     fixed = dense.standardise(inputs) | ({} if binary else dense.standardise(targets, "output"))
     depth = settings.depth if lesson.visible.channel == "semileptonic" else settings.leptonic_depth
@@ -124,9 +133,11 @@ def _by_score(visible: Visible, score: np.ndarray, threshold: float, recipe: Rec
     return Estimate(Bosons(visible, neutrinos).cosines(recipe.frame), neutrinos, score)
 
 
-def apply_paper(method: str, network: Network, visible: Visible, recipe: Recipe) -> Estimate:
+def apply_paper(
+    method: str, network: Network, visible: Visible, recipe: Recipe, leak: Truth | None = None
+) -> Estimate:
     """Reconstruct events with one network."""
-    found = dense.outputs(network, "relu", paper_inputs(method, visible, recipe))
+    found = dense.outputs(network, "relu", paper_inputs(method, visible, recipe, leak))
     if method == "binary":
         return _by_score(visible, expit(found[:, 0]), network["threshold"], recipe)
     found = (found / network["output_scale"] + network["output_centre"]).T

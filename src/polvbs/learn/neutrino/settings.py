@@ -3,7 +3,7 @@
 import numpy as np
 from pydantic import Field
 
-from polvbs.core.seeds import uniform_of
+from polvbs.core.seeds import folds_of
 from polvbs.core.settings import Settings
 from polvbs.detector.settings import Detector
 from polvbs.events.frames import Frame
@@ -68,4 +68,4 @@ class Recipe(Settings):
 
     def fold_of(self, numbers: np.ndarray) -> np.ndarray:
         """Each event's fold, from its persistent number alone."""
-        return (uniform_of(numbers, self.seed, "fold") * self.folds).astype(int)
+        return folds_of(numbers, self.seed, self.folds)

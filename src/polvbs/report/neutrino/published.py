@@ -1,6 +1,10 @@
 """The numbers of Grossi, Novak, Kerševan and Rebuzzi (arXiv:2008.05316), by row and column."""
 
-from collections.abc import Sequence
+from collections.abc import Mapping, Sequence
+
+from polvbs.report.neutrino.records import Cell, Table
+
+Rows = Mapping[str, Mapping[str, Cell | None]]
 
 
 def _table(columns: Sequence[str], **rows: Sequence[float]) -> dict[str, dict[str, float]]:
@@ -65,3 +69,20 @@ PUBLISHED = {
         full=(535_236, 535_236, 713_648),
     ),
 }
+
+
+def table_of(
+    title: str, caption: str, columns: Mapping[str, str], rows: Rows, key: str = ""
+) -> Table:
+    """A table of our numbers, with the paper's numbers, if `key` names one of its tables."""
+    paper = PUBLISHED.get(key, {})
+    cells = {
+        name: {
+            column: cell.model_copy(update={"paper": paper.get(name, {}).get(column)})
+            for column, cell in row.items()
+            if cell
+        }
+        for name, row in rows.items()
+    }
+    used = {c: heading for c, heading in columns.items() if any(c in row for row in cells.values())}
+    return Table(title=title, caption=caption, columns=used, rows=cells)

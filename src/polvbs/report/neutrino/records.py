@@ -1,14 +1,12 @@
 """The record of a comparison of reconstruction methods, and its JSON file."""
 
-import json
 import math
 from typing import Any, Literal
 
 from polvbs.core.settings import Settings
-from polvbs.core.storage import stamp
 from polvbs.events.frames import Frame
 from polvbs.report.neutrino.wording import CHANNELS, name_of
-from polvbs.report.results import FORMAT_VERSION
+from polvbs.report.results import results_text
 
 _SUMMARY = {
     "dropped": "Dropped",
@@ -102,8 +100,7 @@ class Comparison(Settings):
     def to_json(self) -> str:
         """The text of `results.json`."""
         headline = {"auc": self.auc, "significance": self.significance}
-        record = stamp("results", FORMAT_VERSION) | headline | self.model_dump(mode="json")
-        return json.dumps(record, indent=2, allow_nan=False) + "\n"
+        return results_text(headline | self.model_dump(mode="json"))
 
     def summary(self) -> str:
         """Each channel's methods side by side, as text."""

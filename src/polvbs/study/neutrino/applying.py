@@ -1,32 +1,25 @@
 """Reconstructing every event of a table, by a kinematic method or with a model."""
 
 import re
-from collections.abc import Mapping
-from dataclasses import dataclass, replace
 from pathlib import Path
 from typing import TYPE_CHECKING, Any, NamedTuple
 
 import numpy as np
 
 from polvbs.core.errors import InputError
-from polvbs.core.settings import changed, parse
 from polvbs.detector.response import detect, is_reconstructed
 from polvbs.detector.settings import Detector
-from polvbs.events.frames import FRAMES, Frame
+from polvbs.events.frames import Frame
 from polvbs.events.table import Events
-from polvbs.learn.neutrino.settings import NETWORKS, PAPER_METHODS
 from polvbs.reconstruct.methods import chosen_neutrinos, maos_momenta, roots_of
-from polvbs.reconstruct.settings import SIGNS, Channel, Constraint, Sign, check_choice
-from polvbs.reconstruct.truth import Truth, true_channel, truth_of
+from polvbs.reconstruct.settings import Channel, Sign
+from polvbs.reconstruct.truth import Truth, truth_of
 from polvbs.reconstruct.visible import Bosons, Seen, Visible, see, selection_steps
+from polvbs.study.neutrino.method import Method, method_of, suited
 
 if TYPE_CHECKING:
     from polvbs.learn.neutrino.model import Reconstructor
 
-_CHANNEL_OF: dict[str, Channel] = {**dict.fromkeys(SIGNS, "semileptonic"), "maos": "leptonic"}
-_CHANNEL_OF |= {name: channel for channel, names in PAPER_METHODS.items() for name in names}
-_KINEMATIC = *SIGNS, "maos"
-_OWN_FRAME = "regression", "direct", "direct_maos"
 _RESULT = re.compile(
     r"((cos_theta|m_ww)(_true|_draw|_(low|high)(68|95))?|neutrino_p[xyz]|lepton_charge)(_[12])?"
     r"|mt2|sign_score|p_longitudinal"
@@ -43,115 +36,9 @@ _OTHER_CHARGE = (
 DOUBTS = _TOO_NARROW, _OTHER_CHARGE
 _LEVELS = {"low95": 0.025, "low68": 0.16, "high68": 0.84, "high95": 0.975}
 DRAWS_AT_ONCE = 1 << 19
-WORDS: dict[Channel, str] = {"semileptonic": "one lepton", "leptonic": "two leptons"}
 
 Columns = dict[str, np.ndarray]
 """By name: one number an event, or (leptons, events)."""
-
-
-@dataclass(frozen=True)
-class Method:
-    """All that decides how events are reconstructed."""
-
-    name: str
-    channel: Channel | None
-    """`None` while the events have yet to show which of a model's channels they are."""
-    frame: Frame
-    sign: Sign
-    constraint: Constraint
-    detector: Detector
-    seed: int
-    model: "Reconstructor | None"
-
-    @property
-    def words(self) -> str:
-        how = f"maos with {self.sign}" if self.name == "maos" else self.name
-        return f"{how}, in the {self.frame} frame, with mW = {self.constraint.w_mass:g} GeV"
-
-
-def _kinematic(name: str | None, frame: Any, sign: Any, options: Mapping[str, Any]) -> Method:
-    if name not in _KINEMATIC:
-        raise InputError(
-            f"The method '{name}' needs a trained model: give --model." if name else
-            f"Name a --method ({', '.join(_KINEMATIC)}), or give a --model."
-        )  # fmt: skip
-    given = {key: options[key] for key in ("negative", "w_mass")}
-    detector, seed = options["detector"] or "none", options["seed"]
-    if isinstance(detector, str):
-        detector = parse(Detector, {"response": detector}, "The detector")
-    if seed is not None and not 0 <= seed < 2**63:
-        raise InputError(f"The seed must be from 0 to 2⁶³ − 1, not {seed}.")
-    constraint = changed(Constraint(), "The options", **given)
-    sign = (sign or "selection4") if name == "maos" else name
-    seed = 1 if seed is None else seed
-    return Method(name, _CHANNEL_OF[name], frame or "ww", sign, constraint, detector, seed, None)
-
-
-def _learnt(name: str, model: Any, frame: Any, options: Mapping[str, Any]) -> Method:
-    if name in _KINEMATIC:
-        raise InputError(f"The method '{name}' uses no model; leave out one of the two.")
-    for key in (key for key, value in options.items() if value is not None):
-        raise InputError(
-            f"A model keeps the {key} that it was trained with; leave that option out."
-        )
-    if isinstance(model, str | Path):
-        from polvbs.learn.neutrino.model import load_reconstructor
-
-        model = load_reconstructor(model)
-    r = model.recipe
-    if name in _OWN_FRAME and frame not in (None, r.frame):
-        raise InputError(
-            f"The model's {name} network gives cos θ in the {r.frame} frame alone. Use that "
-            "frame, or the method posterior, which gives any."
-        )
-    channel = _CHANNEL_OF.get(name) or (
-        next(iter(model.networks)) if len(model.networks) == 1 else None
-    )
-    return Method(
-        name, channel, frame or r.frame, "random", r.constraint, r.detector, r.seed, model
-    )
-
-
-def method_of(
-    name: str | None, model: Any, frame: Any, sign: Any, channel: Any, **options: Any
-) -> Method:
-    """Check a user's choices. The options are `negative`, `w_mass`, `detector` and `seed`."""
-    names = *_CHANNEL_OF, "posterior"
-    for what, given, choices in (
-        ("method", name, names), ("frame", frame, FRAMES), ("sign", sign, SIGNS),
-        ("channel", channel, tuple(NETWORKS)),
-    ):  # fmt: skip
-        if given is not None:
-            check_choice(what, given, choices)
-    if sign and name != "maos":
-        raise InputError("A sign goes with the method maos. For one lepton, it is the method.")
-    if model is None:
-        method = _kinematic(name, frame, sign, options)
-    else:
-        method = _learnt(name or "posterior", model, frame, options)
-    wanted = channel or method.channel
-    if method.model and wanted and wanted not in method.model.networks:
-        raise InputError(f"The model was not trained on events with {WORDS[wanted]}.")
-    if wanted and method.channel and wanted != method.channel:
-        raise InputError(f"The method '{method.name}' is not for events with {WORDS[wanted]}.")
-    return replace(method, channel=wanted)
-
-
-def suited(method: Method, events: Events) -> Method:
-    """The method with the events' channel. It refuses events that are known to be of another."""
-    found, name = true_channel(events), events["file"][0] if len(events) else "The sample"
-    if method.channel is None and found is None:
-        raise InputError(
-            f"The model has both channels, and {name} has no hard process that says which it is. "
-            "Give --channel semileptonic or --channel leptonic."
-        )
-    if method.channel and found and found != method.channel:
-        advice = "--method maos" if found == "leptonic" else "--method selection4"
-        raise InputError(
-            f"{name} has {WORDS[found]} from W decays, but {method.name} is here for "
-            f"{WORDS[method.channel]}. Use {advice}, or a model trained on such events."
-        )
-    return replace(method, channel=method.channel or found)
 
 
 def _usable(method: Method, events: Events) -> tuple[Seen, np.ndarray]:

@@ -13,14 +13,14 @@ from polvbs.core.chunks import Threads
 from polvbs.core.errors import InputError
 from polvbs.core.progress import Progress, silent
 from polvbs.core.settings import Settings
-from polvbs.core.storage import protect_inputs
 from polvbs.events.table import Events, concatenate
 from polvbs.fit.angular import AngularFit, fit_angles
 from polvbs.fit.angular_templates import TemplateFit, cells, fit_angular_templates, merged_bins
 from polvbs.io.sources import source_chunks
-from polvbs.io.writing import check_output, write
-from polvbs.study.loading import load_sample
-from polvbs.study.neutrino.applying import DOUBTS, WORDS, Method, apply, method_of, suited
+from polvbs.io.writing import write
+from polvbs.study.loading import load_input
+from polvbs.study.neutrino.applying import DOUBTS, apply
+from polvbs.study.neutrino.method import WORDS, Method, method_of, suited
 
 _BINS = 20
 _FITTED = "valid", "weight", "w_L", "cos_theta", "lepton_charge", "p_longitudinal"
@@ -135,14 +135,11 @@ def reconstruct_file(
     With `fit`, the valid events are also fitted; the templates for `luminosity`, in 1/fb.
     """
     file, out = Path(file), Path(out)
-    if check_output(out).startswith(".lhe"):
-        raise InputError(f"{out} cannot hold angles; write a .parquet, .root or .csv file.")
     if not 1e-3 <= luminosity <= 1e6:
         raise InputError(f"The luminosity must be from 0.001 to 1,000,000/fb, not {luminosity}.")
     options = {"negative": negative, "w_mass": w_mass, "detector": detector, "seed": seed}
     chosen = method_of(method, model, frame, sign, channel, **options)
-    source, folder = load_sample([file], sample)
-    protect_inputs(out, [file, *source.inputs(folder)])
+    source, folder = load_input(file, sample, out, "angles")
     chunks = source_chunks(source, folder, progress=progress)
     first = next((chunk for chunk in chunks if len(chunk)), None)
     if first is None:

@@ -20,8 +20,9 @@ from polvbs.study.neutrino.figures import figures_of
 from polvbs.study.neutrino.fitting import fit_methods
 from polvbs.study.neutrino.gathering import Gathered, gather
 from polvbs.study.neutrino.outcomes import Outcomes, outcomes_of
+from polvbs.study.neutrino.paper_tables import paper_tables
 from polvbs.study.neutrino.settings import Reconstruction
-from polvbs.study.neutrino.tables import tables_of
+from polvbs.study.neutrino.tables import comparing_tables
 from polvbs.study.neutrino.training import Curves, run_scans, train_model
 from polvbs.study.outputs import check_report_folder, write_files
 from polvbs.study.settings import Study
@@ -91,7 +92,7 @@ def _channel_results(found: Outcomes, bins: int, luminosity: float) -> ChannelRe
         cut_flow=found.events.cut_flow,
         auc={method: fitted.auc for method, fitted in fits.items()},
         significance={method: fitted.fit.significance for method, fitted in fits.items()},
-        tables=tables_of(found, fits),
+        tables=comparing_tables(found, fits) | paper_tables(found, fits),
         figures=figures_of(found, bins),
     )
 
@@ -127,6 +128,11 @@ def _described(study: Study, channels: Mapping[Channel, Gathered]) -> dict:
         for found in channels.values()
         if len(found.samples) > 1
     ]
+    if study.reconstruction and study.reconstruction.scans.true_pt_sum:
+        notes.append(
+            "The networks that learnt from L or T alone were given the scalar sum of the true "
+            "neutrinos' pT, which no detector measures."
+        )
     used = _USED | {"reconstruction"} | (set() if study.samples else {"generate"})
     return {
         "title": study.title,

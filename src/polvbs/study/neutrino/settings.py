@@ -26,6 +26,9 @@ class Scans(Settings):
     """Other learning rates, whose loss curves are shown."""
     polarised: bool = False
     """Also train the fully leptonic networks on LL alone and on TT alone, as the paper does."""
+    true_pt_sum: bool = False
+    """Give those networks the scalar sum of the true neutrinos' pT, as the paper's code does. No
+    detector measures it."""
     trees: bool = False
     """Also choose the sign with boosted trees, as a check of the binary classifier."""
 

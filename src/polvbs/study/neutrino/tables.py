@@ -1,52 +1,24 @@
-"""The tables of a reconstruction study: ours first, then those of Grossi et al."""
+"""The tables that compare all methods of reconstruction, the posterior among them."""
 
 from collections.abc import Mapping
 
 import numpy as np
 
 from polvbs.fit.angular import fit_angles
-from polvbs.learn.descent import validation_count
-from polvbs.learn.neutrino.paper import Estimate, greater_is_right, working_point
-from polvbs.learn.neutrino.settings import PAPER_METHODS
-from polvbs.reconstruct.settings import NEGATIVES, SIGNS, Constraint
+from polvbs.reconstruct.settings import NEGATIVES, Constraint
 from polvbs.reconstruct.visible import Bosons
-from polvbs.report.neutrino.published import PUBLISHED
+from polvbs.report.neutrino.published import table_of
 from polvbs.report.neutrino.records import Cell, Table
-from polvbs.report.neutrino.wording import name_of
 from polvbs.study.neutrino.fitting import Fitted
 from polvbs.study.neutrino.outcomes import TEN_BINS, Outcomes
 from polvbs.study.neutrino.statistics import (
     Weighted,
-    area_under,
     crps_of_gaussian,
     jackknife,
     quantile_of,
 )
 
-Rows = Mapping[str, Mapping[str, Cell | None]]
-_SCORE_EDGES = np.linspace(0, 1, 2001)
 _RATIO_EDGES = np.geomspace(0.02, 50, 2001)
-
-
-def _table(
-    title: str, caption: str, columns: Mapping[str, str], rows: Rows, key: str = ""
-) -> Table:
-    """With the paper's numbers, if `key` names one of its tables."""
-    paper = PUBLISHED.get(key, {})
-    cells = {
-        name: {
-            column: cell.model_copy(update={"paper": paper.get(name, {}).get(column)})
-            for column, cell in row.items()
-            if cell
-        }
-        for name, row in rows.items()
-    }
-    used = {c: heading for c, heading in columns.items() if any(c in row for row in cells.values())}
-    return Table(title=title, caption=caption, columns=used, rows=cells)
-
-
-def _headings(found: Outcomes) -> dict[str, str]:
-    return {name: name_of(name) for name in found.samples}
 
 
 def drawn_counts(found: Outcomes, events: Weighted) -> np.ndarray:
@@ -125,7 +97,7 @@ def _methods(found: Outcomes, fits: Mapping[str, Fitted]) -> Table:
         "mass. Interval is the width of the 95% interval on the longitudinal fraction, and "
         "Relative is its parabolic width over that of the paper's direct regression of cos θ."
     )
-    return _table("All methods on the same events", caption, columns, rows)
+    return table_of("All methods on the same events", caption, columns, rows)
 
 
 def _calibration(found: Outcomes) -> Table:
@@ -149,7 +121,7 @@ def _calibration(found: Outcomes) -> Table:
     columns |= {"m_ww_68": "m(WW), 68%", "m_ww_95": "m(WW), 95%"}
     columns |= {"rmse": "RMSE", "crps": "CRPS", "spectrum": "Spectrum"}
     caption = "The share of events whose central interval holds the truth, and the scores of cos θ."
-    return _table("The posterior's coverage", caption, columns, rows)
+    return table_of("The posterior's coverage", caption, columns, rows)
 
 
 def _negatives(found: Outcomes) -> Table:
@@ -165,7 +137,7 @@ def _negatives(found: Outcomes) -> Table:
     }
     caption = "The RMSE of cos θ is for the events with a negative discriminant alone."
     columns = {"dropped": "Dropped", "rmse": "RMSE"}
-    return _table("Treatments of a negative discriminant", caption, columns, rows)
+    return table_of("Treatments of a negative discriminant", caption, columns, rows)
 
 
 def _angular(found: Outcomes) -> Table:
@@ -189,129 +161,10 @@ def _angular(found: Outcomes) -> Table:
     caption = " ".join([verdict, *truth.problems, "Reconstructed angles bias it in any case."])
     columns = {"f0": "f0", "fL": "fL", "fR": "fR", "chi2": "χ² / ndf"}
     title = f"The fit of Eq. 1{'' if truth.valid else ' (invalid for these events)'}"
-    return _table(title, caption, columns, rows)
+    return table_of(title, caption, columns, rows)
 
 
-def _auc(score: np.ndarray, label: np.ndarray, events: Weighted) -> Cell | None:
-    sides = (events.only(side).counts(score, _SCORE_EDGES) for side in (label, ~label))
-    return jackknife(area_under, *sides)
-
-
-def _signs(found: Outcomes) -> dict[str, Table]:
-    real = {name: events.only(found.real) for name, events in found.samples.items()}
-
-    def correct(estimate: Estimate) -> dict[str, Cell | None]:
-        assert estimate.neutrinos is not None
-        right = found.sign_is_right(estimate.neutrinos[3])
-        return {name: events.mean(right) for name, events in real.items()}
-
-    binary, label = found.estimates["binary"], greater_is_right(found.roots, found.truth)
-    assert binary.score is not None
-    score = np.nan_to_num(binary.score)
-    classifier: Rows = {
-        "working_point": {
-            n: Cell(value=working_point(score, label, e.weights)) for n, e in real.items()
-        },
-        "auc": {name: _auc(score, label, events) for name, events in real.items()},
-        "correct_choices": correct(binary),
-    }
-    selections = {str(sign): correct(found.estimates[sign]) for sign in SIGNS}
-    caption = "For events with a discriminant of at least 0."
-    more = " Choices are made at the working point of the training events."
-    return {
-        "table1": _table("Table 1: correct signs", caption, _headings(found), selections, "table1"),
-        "table2": _table(
-            "Table 2: the binary classifier", caption + more, _headings(found), classifier, "table2"
-        ),
-    }
-
-
-def _widths(fits: Mapping[str, Fitted]) -> Table:
-    rows = {
-        method: {
-            "rest": fitted.width("rest"),
-            "longitudinal": fitted.width("longitudinal"),
-            "relative": fitted.relative(fits["random"]) if "random" in fits else None,
-            "fraction": fitted.fraction(),
-        }
-        for method, fitted in fits.items()
-    }
-    columns = {"rest": "Rest", "longitudinal": "Longitudinal", "relative": "Relative to Random"}
-    caption = (
-        "Widths of the 95% intervals on each template's share of the total, which scale with the "
-        "cross section. The rest is the whole weight less the longitudinal part."
-    )
-    columns["fraction"] = "Longitudinal fraction"
-    return _table("Table 3: the template fit", caption, columns, rows, "table3")
-
-
-def _errors(found: Outcomes) -> dict[str, dict[str, Cell | None]]:
-    return {
-        method: {
-            n: events.rms(e.cosines - found.truth.cosines) for n, events in found.samples.items()
-        }
-        for method, e in found.estimates.items()
-    }
-
-
-def _leptonic_errors(found: Outcomes) -> Table:
-    rows, true = _errors(found), found.truth.cosines[:, found.first_fold]
-    for trial in (trial for trial in found.trials if trial.scan == "polarised"):
-        events = Weighted(found.events.weights[trial.label], found.whole.groups).take(
-            found.first_fold
-        )
-        rows[trial.method][f"{trial.label}_alone"] = events.rms(trial.estimate.cosines - true)
-    columns = {"L_alone": "L, trained on L", "T_alone": "T, trained on T"} | _headings(found)
-    caption = (
-        "L and T are LL and TT. The paper trains on each apart, which data do not allow; the other "
-        "columns are for networks that learnt from unpolarised events."
-    )
-    return _table("Table 5: RMSE of cos θ", caption, columns, rows, "table5")
-
-
-def _sizes(found: Outcomes) -> Table:
-    others = int(np.count_nonzero(~found.first_fold))
-    held_back, count = validation_count(others), len(found.first_fold)
-    shares = {"training": others - held_back, "validation": held_back, "test": count}
-    rows = {
-        name: {
-            use: Cell(value=round(w.sum() ** 2 / (w @ w) * n / count)) for use, n in shares.items()
-        }
-        for name, w in found.events.weights.items()
-    }
-    caption = (
-        "Effective events. All samples are the same events with other weights. Training and "
-        "validation are those of one network, and each event is tested by one that never met it."
-    )
-    columns = {use: name_of(use) for use in shares}
-    key = "table6" if found.channel == "semileptonic" else ""
-    return _table("Table 6: sample sizes", caption, columns, rows, key)
-
-
-def _scans(found: Outcomes) -> Table:
-    first, rows = found.first_fold, {}
-    events, true = found.whole.only(found.common).take(first), found.truth.cosines[:, first]
-    single = found.channel == "semileptonic"
-    label = greater_is_right(found.roots, found.truth)[first] if single else first[first]
-    for method in PAPER_METHODS[found.channel]:
-        for name, estimate in found.variants(method, "size", "topology", "rate", "trees").items():
-            real = events.only(found.real[first])
-            rows[f"{name_of(method)}, {name}"] = {
-                "rmse": events.rms(estimate.cosines - true),
-                "auc": None if estimate.score is None else _auc(estimate.score, label, real),
-            }
-    caption = "For the events of the first fold, with their whole weight."
-    return _table("Scans of the training", caption, {"rmse": "RMSE", "auc": "AUC"}, rows)
-
-
-def tables_of(found: Outcomes, fits: Mapping[str, Fitted]) -> dict[str, Table]:
+def comparing_tables(found: Outcomes, fits: Mapping[str, Fitted]) -> dict[str, Table]:
     """By name."""
     tables = {"methods": _methods(found, fits), "coverage": _calibration(found)}
-    tables |= {"negative_discriminant": _negatives(found), "angular_fit": _angular(found)}
-    if found.channel == "semileptonic":
-        title, caption = "Table 4: RMSE of cos θ", "For the events that no method drops."
-        tables |= _signs(found) | {"table3": _widths(fits)}
-        tables["table4"] = _table(title, caption, _headings(found), _errors(found), "table4")
-    else:
-        tables["table5"] = _leptonic_errors(found)
-    return tables | {"table6": _sizes(found)} | ({"scans": _scans(found)} if found.trials else {})
+    return tables | {"negative_discriminant": _negatives(found), "angular_fit": _angular(found)}

@@ -2,6 +2,7 @@
 
 from collections.abc import Iterator, Mapping, Sequence
 from dataclasses import dataclass, replace
+from functools import partial
 
 import numpy as np
 
@@ -12,7 +13,7 @@ from polvbs.learn.descent import Curve
 from polvbs.learn.folds import Advance, for_each_fold
 from polvbs.learn.neutrino.dense import Lesson, Trained
 from polvbs.learn.neutrino.model import Reconstructor, train_network
-from polvbs.learn.neutrino.paper import Estimate, apply_paper, boosted_sign
+from polvbs.learn.neutrino.paper import Estimate, apply_paper, boosted_sign, train_paper
 from polvbs.learn.neutrino.settings import NETWORKS, PAPER_METHODS, Recipe
 from polvbs.reconstruct.settings import Channel
 from polvbs.study.neutrino.gathering import Gathered
@@ -32,6 +33,7 @@ class Job:
     size: int | None = None
     scan: str = ""
     label: str = ""
+    leak: bool = False
 
     def lesson(self, advance: Advance) -> Lesson:
         events, weights = self.events, self.events.weights
@@ -49,7 +51,8 @@ def _unreported(share: float) -> None:
 
 
 def _train(job: Job, advance: Advance = _unreported) -> Trained:
-    return train_network(job.method, job.lesson(advance))
+    train = partial(train_paper, leak=True) if job.leak else train_network
+    return train(job.method, job.lesson(advance))
 
 
 def _train_all(
@@ -107,7 +110,9 @@ def _trials(events: Gathered, recipe: Recipe, scans: Scans) -> Iterator[Job]:
                 job, recipe=changed(learning_rate=rate), scan="rate", label=f"rate {rate:g}"
             )
         for sample in "LT" if scans.polarised and not single else ():
-            yield replace(job, sample=sample, scan="polarised", label=sample)
+            yield replace(
+                job, sample=sample, scan="polarised", label=sample, leak=scans.true_pt_sum
+            )
 
 
 @dataclass(frozen=True)
@@ -126,12 +131,13 @@ def run_scans(
 ) -> list[Trial]:
     """Train on the other folds, and reconstruct the first."""
     jobs, channel = list(_trials(events, recipe, scans)), events.visible.channel
-    tested = events.visible.take(recipe.fold_of(events.visible.numbers) == 0)
+    first = recipe.fold_of(events.visible.numbers) == 0
+    tested, truth = events.visible.take(first), events.truth.take(first)
     done = _train_all(jobs, f"Scanning the {channel} networks", mapper, progress) if jobs else []
-    trials = [
-        Trial(j.method, j.scan, j.label, apply_paper(j.method, network, tested, j.recipe), curve)
-        for j, (network, curve) in zip(jobs, done, strict=True)
-    ]
+    trials = []
+    for job, (network, curve) in zip(jobs, done, strict=True):
+        estimate = apply_paper(job.method, network, tested, job.recipe, truth if job.leak else None)
+        trials.append(Trial(job.method, job.scan, job.label, estimate, curve))
     if scans.trees and channel == "semileptonic":
         estimate = boosted_sign(Job(events, recipe, "trees").lesson(_unreported), tested)
         trials.append(Trial("binary", "trees", "trees", estimate, None))

@@ -1,0 +1,84 @@
+"""Each tutorial's files and commands, run as its page gives them."""
+
+import json
+import os
+import re
+import subprocess
+import sys
+from pathlib import Path
+
+import numpy as np
+import onnxruntime
+import pytest
+import uproot
+
+import polvbs
+
+ROOT = Path(__file__).parents[1]
+
+
+def follow(name, folder):
+    """Save the page's files, and run its shell blocks. Gives their output."""
+    path = os.pathsep.join([str(Path(sys.executable).parent), os.environ["PATH"]])
+    environment, output = os.environ | {"PATH": path, "POLVBS": str(ROOT)}, ""
+    text = (ROOT / "docs/tutorials" / name).read_text(encoding="utf-8")
+    for kind, block in re.findall(r"^```(sh|toml|python)\n(.*?)^```", text, re.M | re.S):
+        if kind != "sh":
+            (folder / block.split()[1]).write_text(block, encoding="utf-8")
+            continue
+        done = subprocess.run(
+            ["bash", "-ec", block], cwd=folder, env=environment, capture_output=True, text=True
+        )
+        assert done.returncode == 0, block + done.stderr
+        output += done.stdout
+    return output
+
+
+def results_in(folder):
+    return json.loads((folder / "results.json").read_text())
+
+
+def test_a_student_projects_and_limits_kappa_v(tmp_path, in_browser):
+    output = follow("projection.md", tmp_path)
+    usual, higher = (
+        [float(number) for number in found]
+        for found in re.findall(r"LL at (\S+) sigma; (\S+) < \S+ < (\S+) at", output)
+    )
+    assert 2 < usual[0] < higher[0]
+    assert usual[1] < higher[1] < 1 < higher[2] < usual[2]
+    assert "3000/fb at 27 TeV" in in_browser(tmp_path / "he_lhc/report.html")
+
+
+def test_a_phenomenologist_compares_frames_and_methods(tmp_path, shared):
+    (run := tmp_path / "run_01").mkdir()
+    (run / "unweighted_events.lhe.gz").symlink_to(
+        shared / "reference/madgraph/ssww_unpolarised.lhe.gz"
+    )
+    (run / "delphes_events.root").symlink_to(
+        shared / "reference/madgraph/ssww_unpolarised_cms.root"
+    )
+    ww, *others = map(float, re.findall(r"^  LL +(\S+)%", follow("madgraph.md", tmp_path), re.M))
+    assert len(others) == 2 and ww > max(others)
+    fast, partonic, real = (results_in(tmp_path / name) for name in ("ww", "partonic", "delphes"))
+    assert (fast["frame"], partonic["frame"]) == ("ww", "partonic")
+    assert fast["auc"]["tagger"] > fast["auc"]["leading_lepton_pt"] > 0.6
+    assert real["yields"]["TT"] == pytest.approx(fast["yields"]["TT"], rel=0.2)
+    assert "cos_theta_true_1" in polvbs.read(tmp_path / "angles.parquet")
+
+
+def test_an_analyst_unblinds_and_writes_a_friend_tree(tmp_path, in_browser):
+    output = follow("ntuples.md", tmp_path)
+    results = results_in(tmp_path / "results")
+    assert output.count("Expected LL:") == 2 and output.count("Observed LL:") == 1
+    strength = results["observed"]["ll"]["strength"]
+    assert abs(strength["value"] - 1) < 3 * (strength["upper"] - strength["lower"]) / 2
+    with (
+        uproot.open(tmp_path / "data.root") as data,
+        uproot.open(tmp_path / "data_scores.root") as out,
+    ):
+        friend, entries = out["Events"].arrays(library="np"), data["physics"].num_entries
+    np.testing.assert_array_equal(friend["event"], np.arange(entries))
+    np.testing.assert_array_equal(np.isfinite(friend["p_LL"]), friend["passed"])
+    assert friend["passed"].sum() == sum(results["observed"]["diagnostics"]["data"])
+    assert onnxruntime.InferenceSession(tmp_path / "tagger.onnx").get_outputs()
+    assert "Observed significance" in in_browser(tmp_path / "results/report.html")
