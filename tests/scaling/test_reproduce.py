@@ -29,7 +29,8 @@ def test_the_main_study_is_the_preset_and_full_only_enlarges_it(paper):
     usual, full = (_studies(paper, size, {}) for size in (False, True))
     preset = polvbs.load_study(preset=paper)
     assert set(usual[""].baselines.methods) <= set(preset.baselines.methods)
-    assert usual[""].model_copy(update={"baselines": preset.baselines}) == preset
+    its_own = {"baselines": preset.baselines, "reconstruction": preset.reconstruction}
+    assert usual[""].model_copy(update=its_own) == preset
     assert full[""].generate.events > 3 * usual[""].generate.events
     assert full[""].selection == usual[""].selection
     assert len(usual) > 1

@@ -1,13 +1,14 @@
 """A paper's numbers beside those of polvbs."""
 
+import math
 from collections.abc import Iterator
 
 from polvbs.core.settings import Settings
 from polvbs.report.neutrino.records import Cell
 from polvbs.report.results import results_text
 
-_ERRORS = 3.0
-"""A difference counts if it is this many of our errors. The papers give none of their own."""
+_ERRORS, _PAPER_ERROR = 3.0, 0.001
+"""A difference counts if it is this many errors. The papers give none, so theirs is a last digit."""
 
 
 class Line(Settings):
@@ -23,7 +24,8 @@ class Line(Settings):
     """From the paper's method, in each variant of the study that has it."""
 
     def _differs(self, cell: Cell) -> bool:
-        return self.paper is not None and abs(cell.value - self.paper) > _ERRORS * (cell.error or 0)
+        error = math.hypot(cell.error or 0, _PAPER_ERROR)
+        return self.paper is not None and abs(cell.value - self.paper) > _ERRORS * error
 
     @property
     def verdict(self) -> str:

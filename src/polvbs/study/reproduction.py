@@ -33,7 +33,9 @@ def _studies(paper: str, full: bool, changes: Mapping[str, Any]) -> dict[str, St
     """The main study, without a name, and then each variant."""
     plan = _plan(paper)
     layers = {"": [plan.get("main", {}), plan["full"] if full else {}]}
-    layers |= {name: [plan["each_variant"], own] for name, own in plan["variants"].items()}
+    larger = plan.get("full_variants", {}) if full else {}
+    for name, own in plan["variants"].items():
+        layers[name] = [plan["each_variant"], own, larger.get(name, {})]
     return {
         name: parse(Study, reduce(merged, [*own, dict(changes)], preset_values(paper)), paper)
         for name, own in layers.items()

@@ -53,13 +53,13 @@ def uncertainties(model: Model, channels: Sequence[Templates]) -> Iterator[str]:
     processes, applied = list(totals(channels)), model.applied(channels)
     yield "Poisson statistics of the data."
     if backgrounds := [process for process in processes if process not in SIGNAL]:
-        yield f"The backgrounds {_titles(backgrounds)}."
+        yield f"Backgrounds: {_titles(backgrounds)}."
     yield from _rates(model, processes)
     if any(channel.covariance for channel in applied):
         yield "The finite number of simulated events, in each bin."
     given = [name for channel in channels for name, _ in channel.rates]
     if varied := dict.fromkeys([*given, *(name for c in applied for name, _ in c.shifts)]):
-        yield f"The variations {', '.join(varied)}."
+        yield f"Variations: {', '.join(varied)}."
     if "interference" in _held(model, channels):
         yield "The interference between polarisations, a signed template held at its prediction."
 

@@ -37,13 +37,15 @@ PUBLISHED = {
         auc=(0.655, 0.716, 0.698, 0.717),
         correct_choices=(0.596, 0.651, 0.636, 0.650),
     ),
-    "table3": _table(
-        ("rest", "longitudinal", "relative", "fraction"),
-        **{
-            method: (rest, own, round(own / _WIDTHS["random"][1], 3), 0.257)
-            for method, (rest, own) in _WIDTHS.items()
-        },
-    ),
+    "table3": {
+        method: {"rest": rest, "longitudinal": own}
+        | (
+            {"fraction": 0.257}
+            if method == "random"
+            else {"relative": round(own / _WIDTHS["random"][1], 3)}
+        )
+        for method, (rest, own) in _WIDTHS.items()
+    },
     "table4": _table(
         _SAMPLES,
         random=(0.440, 0.347, 0.359),
