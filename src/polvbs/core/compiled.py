@@ -60,7 +60,7 @@ def kernel(function: Function) -> Function:
     Its module must import other kernels with a top-level `from polvbs... import`, since those
     lines decide which sources key the cache.
     """
-    compiled = numba.njit(nogil=True, error_model="numpy")(function)
+    compiled: Any = numba.njit(nogil=True, error_model="numpy")(function)
     # Kernels take plain arrays, so numba's extensions can wait until it compiles, under its lock.
     compiled._compilation_chain_init_hook = lambda: None
     if folder := _kernel_folder(function.__module__):

@@ -8,7 +8,7 @@ from polvbs.report.neutrino.records import Cell
 from polvbs.report.results import results_text
 
 _ERRORS, _PAPER_ERROR = 3.0, 0.001
-"""A difference counts if it is this many errors. The papers give none, so theirs is a last digit."""
+"""A difference counts from this many errors. The papers give none; theirs is a last digit."""
 
 
 class Line(Settings):
@@ -22,6 +22,8 @@ class Line(Settings):
     """From polvbs' own method."""
     variants: dict[str, Cell]
     """From the paper's method, in each variant of the study that has it."""
+    is_result: bool = True
+    """False for a sample's size, which is not judged."""
 
     def _differs(self, cell: Cell) -> bool:
         error = math.hypot(cell.error or 0, _PAPER_ERROR)
@@ -29,21 +31,18 @@ class Line(Settings):
 
     @property
     def verdict(self) -> str:
-        """Whether it agrees, or how much of the difference the nearest variant removes."""
-        if self.paper is None:
+        """Whether it agrees, or else the first variant that removes half of the difference."""
+        if self.paper is None or not self.is_result:
             return ""
         if not self._differs(self.ours):
             return "agrees"
-        paper, names = self.paper, list(self.variants)
-        nearest = min(names, key=lambda name: abs(self.variants[name].value - paper), default=None)
-        if nearest and not self._differs(self.variants[nearest]):
-            return f"agrees with {nearest}"
-        removed = (
-            1 - abs((self.variants[nearest].value - paper) / (self.ours.value - paper))
-            if nearest
-            else 0
-        )
-        return f"{nearest} removes {removed:.0%}" if removed >= 0.5 else "unexplained"
+        for name, cell in self.variants.items():
+            if not self._differs(cell):
+                return f"agrees with {name}"
+            removed = 1 - abs((cell.value - self.paper) / (self.ours.value - self.paper))
+            if removed >= 0.5:
+                return f"{name} removes {removed:.0%}"
+        return "unexplained"
 
 
 class Reproduction(Settings):

@@ -27,6 +27,7 @@ class Number(NamedTuple):
     name: str
     ours: Cell
     best: Cell | None
+    is_result: bool = True
 
 
 def _half_width(point: ScanPoint) -> Cell:
@@ -65,12 +66,14 @@ def lee2018(results: Results) -> Iterator[Number]:
 
 
 def grossi2020(results: Comparison) -> Iterator[Number]:
-    """Every cell of the tables that the paper has too, but for its sample sizes."""
+    """Every cell of the tables that the paper has too."""
     for channel in results.channels.values():
         for key, table in channel.tables.items():
-            own = table.rows.get("tagger") or table.rows.get("posterior", {})
-            for row, cells in table.rows.items() if key != "table6" else ():
+            for row, cells in table.rows.items():
+                beside = channel.tables["table1"] if row == "correct_choices" else table
+                own = beside.rows.get("tagger") or beside.rows.get("posterior", {})
                 for column, cell in cells.items():
                     if cell.paper is not None:
                         name = f"{name_of(row)}, {table.columns[column]}"
-                        yield Number(table.title, name, cell, own.get(column))
+                        best = own.get(column.removesuffix("_alone"))
+                        yield Number(table.title, name, cell, best, key != "table6")

@@ -54,7 +54,12 @@ def _write(found: Reproduction, results: Any, study: Study, out: Path) -> None:
     from polvbs.report.neutrino import plots as neutrino_plots
 
     drawn = (neutrino_plots if study.reconstruction else plots).draw_plots(results)
-    text = page.render("paper_page.html", found.title, drawn, found=found)
+    captions = {
+        f"{channel}_{name}": figure.title
+        for channel, own in (results.channels.items() if study.reconstruction else ())
+        for name, figure in own.figures.items()
+    }
+    text = page.render("paper_page.html", found.title, drawn, found=found, captions=captions)
     write_files(out, drawn, text, found.to_json())
 
 
@@ -93,15 +98,24 @@ def reproduce(
     with locked(out / LOCK, progress), running(execution, progress) as mapper:
         results = run("")
         varied = {
-            name: {(one.table, one.name): one.ours for one in numbers_of(run(name))}
+            name: {
+                (one.table, one.name): one.ours for one in numbers_of(run(name)) if one.is_result
+            }
             for name in filter(None, studies)
         }
         tables, control = defaultdict(list), _plan(paper).get("control", "")
-        for table, name, ours, best in numbers_of(results):
+        for table, name, ours, best, is_result in numbers_of(results):
             cells = {key: own[table, name] for key, own in varied.items() if (table, name) in own}
             if base := cells.pop(control, None):
                 cells = {key: _carried_over(ours, cell, base) for key, cell in cells.items()}
-            line = Line(name=name, paper=ours.paper, ours=ours, best=best, variants=cells)
+            line = Line(
+                name=name,
+                paper=ours.paper,
+                ours=ours,
+                best=best,
+                variants=cells,
+                is_result=is_result,
+            )
             tables[table].append(line)
         found = Reproduction(
             title=title,

@@ -6,7 +6,7 @@ import numpy as np
 
 from polvbs.core.weights import effective_count
 from polvbs.learn.descent import validation_count
-from polvbs.learn.neutrino.paper import Estimate, greater_is_right, working_point
+from polvbs.learn.neutrino.paper import greater_is_right, working_point
 from polvbs.learn.neutrino.settings import PAPER_METHODS
 from polvbs.reconstruct.settings import SIGNS
 from polvbs.report.neutrino.published import Rows, table_of
@@ -35,9 +35,11 @@ def _auc(score: np.ndarray, label: np.ndarray, events: Weighted) -> Cell | None:
 def _signs(found: Outcomes) -> dict[str, Table]:
     real = {name: events.only(found.real) for name, events in found.samples.items()}
 
-    def correct(estimate: Estimate) -> dict[str, Cell | None]:
-        assert estimate.neutrinos is not None
-        right = found.sign_is_right(estimate.neutrinos[3])
+    def correct(method: str) -> dict[str, Cell | None]:
+        neutrinos = found.estimates[method].neutrinos
+        right = found.sign_is_right(
+            found.posterior.median_pz if neutrinos is None else neutrinos[3]
+        )
         return {name: events.mean(right) for name, events in real.items()}
 
     binary, label = found.estimates["binary"], greater_is_right(found.roots, found.truth)
@@ -48,9 +50,9 @@ def _signs(found: Outcomes) -> dict[str, Table]:
             n: Cell(value=working_point(score, label, e.weights)) for n, e in real.items()
         },
         "auc": {name: _auc(score, label, events) for name, events in real.items()},
-        "correct_choices": correct(binary),
+        "correct_choices": correct("binary"),
     }
-    selections = {str(sign): correct(found.estimates[sign]) for sign in SIGNS}
+    selections = {method: correct(method) for method in (*SIGNS, "posterior")}
     caption = "For events with a discriminant of at least 0."
     more = " Choices are made at the working point of the training events."
     return {
