@@ -1,5 +1,7 @@
 """The command line. Commands import their libraries when they run, so that --help is instant."""
 
+import atexit
+import gc
 import io
 import sys
 from typing import Annotated
@@ -39,6 +41,7 @@ def main() -> None:
     """Run a command. Bad input exits with status 2, and a failing disk with 1, in one message."""
     if isinstance(sys.stdout, io.TextIOWrapper):  # results hold symbols that some encodings lack
         sys.stdout.reconfigure(errors="backslashreplace")
+    atexit.register(gc.freeze)  # or Python would search all the libraries' objects as it ends
     try:
         app(prog_name="polvbs")
     except (InputError, OSError) as error:
