@@ -51,7 +51,7 @@ def function(feature: Feature, inputs: Inputs) -> tuple[float, float]:
     Path("/proc/self/clear_refs").write_text("5")  # resets the peak
     before = _gigabytes(status.read_text(), "VmRSS")
     taken = seconds(lambda: attrgetter(feature.name)(polvbs)(*arguments))
-    return taken, _gigabytes(status.read_text(), "VmHWM") - before
+    return taken, max(0, _gigabytes(status.read_text(), "VmHWM") - before)
 
 
 def _time(taken: float) -> str:
