@@ -20,9 +20,12 @@ _FEW = 10_000
 
 
 def seconds(work: Callable[[], object]) -> float:
-    """By the clock: the best of five runs, or of as many as fit into two seconds."""
+    """By the clock: the best of five runs, or of those that start within ten seconds.
+
+    One run can be several times slower where it is the first to touch its memory.
+    """
     times: list[float] = []
-    while len(times) < 5 and sum(times) < 2:
+    while len(times) < 5 and sum(times) < 10:
         start = time.perf_counter()
         work()
         times.append(time.perf_counter() - start)

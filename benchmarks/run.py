@@ -2,7 +2,7 @@
 
     python benchmarks/run.py [--events N] [NAME ...]
 
-It prints the tables of docs/performance.md, in about ten minutes. It needs Linux, the extra `test`,
+It prints the tables of docs/performance.md, in about 20 minutes. It needs Linux, the extra `test`,
 DelphesPythia8, 8 GB of memory and as much temporary space. With names, it times only those.
 """
 
